@@ -1,0 +1,5 @@
+//! The `freeboard` binary.
+
+fn main() -> std::process::ExitCode {
+    freeboard::main()
+}

@@ -1,0 +1,1 @@
+//! Kubernetes' capacity rules, freeboard's config, and the view that projections fold into.

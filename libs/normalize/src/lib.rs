@@ -1,0 +1,1 @@
+//! Turns Kubernetes objects, dumps and manifests into freeboard's events.

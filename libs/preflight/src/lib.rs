@@ -1,0 +1,1 @@
+//! Works out whether a release will roll out on a cluster.

@@ -1,0 +1,1 @@
+//! freeboard's log on Kafka and SQLite, its stage loop and its telemetry.

@@ -1,0 +1,1 @@
+//! Folds freeboard's events into usage projections.

@@ -1,0 +1,1 @@
+//! Carries freeboard's decisions out in the cluster.

@@ -1,0 +1,1 @@
+//! Turns freeboard's projections into decisions.

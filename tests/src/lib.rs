@@ -1,0 +1,1 @@
+//! The test rig, and the tests and benchmarks that span freeboard's crates.
