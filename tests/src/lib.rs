@@ -1,1 +1,32 @@
-//! The test rig, and the tests and benchmarks that span freeboard's crates.
+//! The test rig: a real Kubernetes control plane, a real Kafka broker, and the product as a process.
+//!
+//! Servers listen on loopback and end with the value that started them, or with the test process. Everything here
+//! blocks, and panics on failure with the logs of what was running. A constructor returns `None`, after saying so,
+//! when its server cannot be installed on this machine:
+//!
+//! ```text
+//! let Some(cluster) = ControlPlane::start() else { return };
+//! cluster.add_node("a", "4", "8Gi");
+//! let report = freeboard(["report", "-o", "json"]).kubeconfig(cluster.kubeconfig()).run().expect(0).json();
+//! ```
+
+pub mod broker;
+pub mod cases;
+pub mod control_plane;
+mod port;
+mod process;
+mod product;
+mod scratch;
+pub mod synthetic;
+pub mod tools;
+mod wait;
+mod watchdog;
+
+pub use broker::{Broker, Consumer};
+pub use control_plane::{Api, ControlPlane};
+pub use port::Port;
+pub use process::{Output, Process};
+pub use product::{Freeboard, freeboard, http_get};
+pub use rustix::process::Signal;
+pub use scratch::Scratch;
+pub use wait::{Attempt, PATIENCE, eventually, eventually_eq, eventually_within, setting, steadily};

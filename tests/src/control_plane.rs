@@ -1,0 +1,213 @@
+//! A Kubernetes control plane: etcd, the API server, and on request the controller manager and the scheduler.
+//!
+//! No kubelet runs, so nodes are plain objects; a stand-in can play its part for pods.
+
+mod access;
+mod api;
+mod kubelet;
+
+pub use access::{ALL_RIGHTS, Request};
+pub use api::{Api, Refusal};
+pub use kubelet::{FINISH_ANNOTATION, Kubelet};
+
+use crate::{Output, Port, Process, Scratch, Signal, tools};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+const PACKAGES: [&str; 3] = ["kubernetes-server=1.34", "kubernetes-client=1.34", "etcd"];
+
+/// What to run beside etcd and the API server.
+#[derive(Clone, Debug, Default)]
+pub struct Options {
+    /// The controller manager, which makes pods for workloads and keeps quotas' statuses.
+    pub controllers: bool,
+    /// The scheduler.
+    pub scheduler: bool,
+    /// A [`Kubelet`] for every node.
+    pub kubelet: bool,
+    /// More flags for the API server.
+    pub api_server_flags: Vec<String>,
+    /// More flags for the controller manager.
+    pub controller_flags: Vec<String>,
+}
+
+/// A control plane on loopback. It dereferences to its administrator's [`Api`].
+pub struct ControlPlane {
+    api: Api,
+    _kubelet: Option<Kubelet>,
+    _components: Vec<Process>,
+    api_server: Option<Process>,
+    _etcd: Process,
+    site: Site,
+}
+
+/// Where a control plane lives: what stays the same when its servers restart.
+struct Site {
+    bin: PathBuf,
+    options: Options,
+    api_port: Port,
+    etcd_port: Port,
+    etcd_peer_port: Port,
+    folder: Scratch,
+}
+
+impl std::ops::Deref for ControlPlane {
+    type Target = Api;
+
+    fn deref(&self) -> &Api {
+        &self.api
+    }
+}
+
+impl ControlPlane {
+    /// Only etcd and the API server: objects stay as a test writes them.
+    pub fn start() -> Option<Self> {
+        Self::with(Options::default())
+    }
+
+    /// With controllers, scheduler and kubelet: workloads get running pods.
+    pub fn full() -> Option<Self> {
+        Self::with(Options { controllers: true, scheduler: true, kubelet: true, ..Options::default() })
+    }
+
+    /// With these options.
+    pub fn with(options: Options) -> Option<Self> {
+        let site = Site {
+            bin: tools::conda_environment("kubernetes", &PACKAGES)?,
+            options,
+            api_port: Port::reserve(),
+            etcd_port: Port::reserve(),
+            etcd_peer_port: Port::reserve(),
+            folder: Scratch::new(),
+        };
+        site.write_credentials()?;
+        let etcd = site.start_etcd();
+        let (api_server, api) = site.start_api_server();
+        Some(Self {
+            _kubelet: site.options.kubelet.then(|| Kubelet::start(&api)),
+            _components: site.start_components(),
+            api,
+            api_server: Some(api_server),
+            _etcd: etcd,
+            site,
+        })
+    }
+
+    /// The path of the administrator's kubeconfig. Its context is `rig`.
+    pub fn kubeconfig(&self) -> String {
+        self.site.kubeconfig()
+    }
+
+    /// Runs kubectl as the administrator.
+    pub fn kubectl<'a>(&self, args: impl IntoIterator<Item = &'a str>) -> Output {
+        self.kubectl_as(&self.kubeconfig(), args, "")
+    }
+
+    /// Runs kubectl with this kubeconfig and standard input.
+    pub fn kubectl_as<'a>(&self, kubeconfig: &str, args: impl IntoIterator<Item = &'a str>, input: &str) -> Output {
+        let mut kubectl = Command::new(self.site.bin.join("kubectl"));
+        kubectl.env("KUBECONFIG", kubeconfig).env("HOME", self.site.folder.root()).args(args);
+        Process::spawn_in(Scratch::new(), "kubectl", &mut kubectl, input.as_bytes()).wait()
+    }
+
+    /// The folder that holds kubectl and the servers.
+    pub fn bin(&self) -> &Path {
+        &self.site.bin
+    }
+
+    /// Kills the API server.
+    pub fn stop_api_server(&mut self) {
+        self.api_server = None;
+    }
+
+    /// Starts the API server again on its old port, and waits until it is ready.
+    pub fn start_api_server(&mut self) {
+        self.stop_api_server();
+        self.api_server = Some(self.site.start_api_server().0);
+    }
+
+    /// Signals the API server, as to freeze it with its connections open.
+    pub fn signal_api_server(&self, signal: Signal) {
+        self.api_server.as_ref().expect("the API server is running").signal(signal);
+    }
+
+    /// Restarts the API server over an etcd that has forgotten its history, so that every watch must list again.
+    pub fn restart_compacted(&mut self) {
+        self.stop_api_server();
+        let etcdctl = |args: &[&str]| {
+            let mut command = self.site.command("etcdctl", &format!("--endpoints={} -w json", self.site.etcd_port));
+            Process::spawn("etcdctl", command.args(args)).wait().expect(0)
+        };
+        // The write puts the compaction after every version that a client can know.
+        let revision = etcdctl(&["put", "/rig/compaction", ""]).json()["header"]["revision"].to_string();
+        etcdctl(&["compact", "--physical", &revision]);
+        self.start_api_server();
+    }
+}
+
+impl Site {
+    fn kubeconfig(&self) -> String {
+        self.folder.path("admin.kubeconfig")
+    }
+
+    /// A program that runs in the site's folder, so that `flags` name files without paths, which could hold spaces.
+    fn command(&self, program: &str, flags: &str) -> Command {
+        let mut command = Command::new(self.bin.join(program));
+        // Fewer garbage collections make these servers start with much less CPU.
+        command.args(flags.split_whitespace()).current_dir(self.folder.root()).env_clear().env("GOGC", "300");
+        command
+    }
+
+    fn start_etcd(&self) -> Process {
+        let (client, peer) = (&self.etcd_port, &self.etcd_peer_port);
+        // This etcd cannot be asked for a watch's progress, which the API server's cache needs: it must volunteer it.
+        let flags = format!(
+            "--data-dir=etcd --unsafe-no-fsync --quota-backend-bytes=8589934592
+             --experimental-watch-progress-notify-interval=250ms
+             --listen-client-urls=http://{client} --advertise-client-urls=http://{client}
+             --listen-peer-urls=http://{peer} --initial-advertise-peer-urls=http://{peer}
+             --initial-cluster=default=http://{peer}"
+        );
+        Process::spawn("etcd", &mut self.command("etcd", &flags)).quiet()
+    }
+
+    fn start_api_server(&self) -> (Process, Api) {
+        // The disabled plugins count on a controller to make service accounts, and on a kubelet to lift taints.
+        let flags = format!(
+            "--etcd-servers=http://{} --secure-port={} --bind-address=127.0.0.1 --advertise-address=127.0.0.1
+             --cert-dir=certs --endpoint-reconciler-type=none --service-cluster-ip-range=10.96.0.0/16
+             --token-auth-file=tokens.csv --authorization-mode=RBAC --allow-privileged
+             --service-account-key-file=signing.key --service-account-signing-key-file=signing.key
+             --service-account-issuer=https://kubernetes.default.svc
+             --audit-policy-file=audit.yaml --audit-log-path=audit.log
+             --disable-admission-plugins=ServiceAccount,TaintNodesByCondition",
+            self.etcd_port,
+            self.api_port.number()
+        );
+        let mut command = self.command("kube-apiserver", &flags);
+        let mut server = Process::spawn("kube-apiserver", command.args(&self.options.api_server_flags)).quiet();
+        // The server writes its key after its certificate, which the client needs.
+        server.until("the API server's certificate", |_| self.folder.root().join("certs/apiserver.key").exists());
+        let api = Api::connect(&self.kubeconfig());
+        for path in ["/readyz", "/api/v1/namespaces/kube-system", "/api/v1/namespaces/default"] {
+            server.until(&format!("the API server to serve {path}"), |_| api.request("GET", path, None));
+        }
+        (server, api)
+    }
+
+    fn start_components(&self) -> Vec<Process> {
+        let start = |program: &str, flags: &str, more: &[String]| {
+            let flags = format!("--kubeconfig=admin.kubeconfig --secure-port=0 --leader-elect=false {flags}");
+            Process::spawn(program, self.command(program, &flags).args(more)).quiet()
+        };
+        // With no kubelet to renew their leases, nodes would be declared dead and their pods evicted.
+        let controllers = "--controllers=*,-node-lifecycle-controller,-taint-eviction-controller
+                           --service-account-private-key-file=signing.key";
+        let Options { controller_flags, .. } = &self.options;
+        let components = [
+            self.options.controllers.then(|| start("kube-controller-manager", controllers, controller_flags)),
+            self.options.scheduler.then(|| start("kube-scheduler", "", &[])),
+        ];
+        components.into_iter().flatten().collect()
+    }
+}

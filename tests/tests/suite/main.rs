@@ -1,0 +1,3 @@
+//! The tests that span crates or run the product: one binary, with a module for each subject.
+
+mod rig;
