@@ -1,0 +1,141 @@
+//! Resource lists.
+
+use crate::Quantity;
+use itertools::Itertools;
+use smol_str::SmolStr;
+use std::{collections::BTreeMap, fmt, ops};
+
+/// The name of the CPU resource.
+pub const CPU: &str = "cpu";
+/// The name of the memory resource.
+pub const MEMORY: &str = "memory";
+/// The name under which pod slots are counted.
+pub const PODS: &str = "pods";
+
+/// A resource list, or labels, as records hold them.
+pub type TextMap = BTreeMap<String, String>;
+
+/// Amounts by resource name, in the order of their names.
+///
+/// Arithmetic drops an entry that comes to zero, so a sum depends on what is in it and not on what has been.
+#[derive(Clone, Default, PartialEq, Eq, Hash)]
+pub struct Resources(Vec<(SmolStr, Quantity)>);
+
+/// One amount of a record's resource list.
+pub fn amount_in(list: &TextMap, name: &str) -> Option<Quantity> {
+    list.get(name)?.parse().ok()
+}
+
+impl Resources {
+    /// The empty list.
+    pub const NONE: Self = Self(Vec::new());
+
+    /// Reads a record's list. Normalization writes only valid quantities into records.
+    pub fn read(list: &TextMap) -> Self {
+        Self(list.iter().filter_map(|(name, text)| Some((name.into(), text.parse().ok()?))).collect())
+    }
+
+    /// The list as a record holds it.
+    pub fn to_map(&self) -> TextMap {
+        self.iter().map(|(name, amount)| (name.into(), amount.spelled_for(name))).collect()
+    }
+
+    fn position(&self, name: &str) -> Result<usize, usize> {
+        self.0.binary_search_by(|(known, _)| known.as_str().cmp(name))
+    }
+
+    /// The entry of this name.
+    pub fn get(&self, name: &str) -> Option<Quantity> {
+        self.position(name).ok().map(|index| self.0[index].1)
+    }
+
+    /// The amount of this name, with absent as zero.
+    pub fn amount(&self, name: &str) -> Quantity {
+        self.get(name).unwrap_or_default()
+    }
+
+    /// Sets an entry, even to zero.
+    pub fn set(&mut self, name: &str, amount: Quantity) {
+        match self.position(name) {
+            Ok(index) => self.0[index].1 = amount,
+            Err(index) => self.0.insert(index, (name.into(), amount)),
+        }
+    }
+
+    /// Adds to an entry.
+    pub fn add(&mut self, name: &str, amount: Quantity) {
+        match self.position(name) {
+            Ok(index) if self.0[index].1 + amount == Quantity::ZERO => drop(self.0.remove(index)),
+            Ok(index) => self.0[index].1 = self.0[index].1 + amount,
+            Err(_) if amount == Quantity::ZERO => {}
+            Err(index) => self.0.insert(index, (name.into(), amount)),
+        }
+    }
+
+    /// Adds another list so many times. A negative number subtracts.
+    pub fn add_times(&mut self, other: &Self, times: i64) {
+        other.iter().for_each(|(name, amount)| self.add(name, amount * times));
+    }
+
+    /// Raises each entry to the other list's.
+    pub fn raise_to(&mut self, other: &Self) {
+        for (name, amount) in other.iter() {
+            self.set(name, self.get(name).map_or(amount, |own| own.max(amount)));
+        }
+    }
+
+    /// For each of its entries, what is left after `charged`, and not less than zero.
+    pub fn left_after(&self, charged: &Self) -> Self {
+        self.iter().map(|(name, amount)| (name, (amount - charged.amount(name)).max(Quantity::ZERO))).collect()
+    }
+
+    /// With `cpu`, `memory` and `pods` present, for output in which absent means unknown.
+    pub fn with_basics(mut self) -> Self {
+        [CPU, MEMORY, PODS].into_iter().for_each(|name| self.set(name, self.amount(name)));
+        self
+    }
+
+    /// Its entries, by name.
+    pub fn iter(&self) -> impl Iterator<Item = (&str, Quantity)> {
+        self.0.iter().map(|(name, amount)| (name.as_str(), *amount))
+    }
+
+    /// Whether it has no entry.
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}
+
+impl<Name: AsRef<str>> FromIterator<(Name, Quantity)> for Resources {
+    fn from_iter<I: IntoIterator<Item = (Name, Quantity)>>(entries: I) -> Self {
+        let entries = entries.into_iter();
+        let mut list = Self(Vec::with_capacity(entries.size_hint().0));
+        entries.for_each(|(name, amount)| list.set(name.as_ref(), amount));
+        list
+    }
+}
+
+impl ops::AddAssign<&Self> for Resources {
+    fn add_assign(&mut self, other: &Self) {
+        self.add_times(other, 1);
+    }
+}
+
+impl ops::SubAssign<&Self> for Resources {
+    fn sub_assign(&mut self, other: &Self) {
+        self.add_times(other, -1);
+    }
+}
+
+impl fmt::Display for Resources {
+    /// As in `cpu=500m, memory=1Gi`.
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.iter().map(|(name, amount)| format!("{name}={}", amount.spelled_for(name))).join(", ").fmt(f)
+    }
+}
+
+impl fmt::Debug for Resources {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{{{self}}}")
+    }
+}
