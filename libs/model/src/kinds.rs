@@ -52,6 +52,11 @@ pub fn split(resource: &str) -> (&str, &str) {
     resource.split_once('.').unwrap_or((resource, ""))
 }
 
+/// The API group of an `apiVersion`. The core group is empty.
+pub fn group_of(api_version: &str) -> &str {
+    api_version.split_once('/').map_or("", |(group, _)| group)
+}
+
 /// The core kind with this resource.
 pub fn by_resource(resource: &str) -> Option<&'static CoreKind> {
     CORE.iter().find(|core| core.resource == resource)

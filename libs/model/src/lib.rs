@@ -6,6 +6,7 @@ pub mod kinds;
 pub mod pod;
 pub mod quantity;
 pub mod quota;
+pub mod release;
 pub mod resources;
 pub mod selector;
 

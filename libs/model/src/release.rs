@@ -1,0 +1,73 @@
+//! The objects of a release, as normalization reads them from manifests and preflight judges them.
+
+use freeboard_proto::v1::Object;
+use std::fmt;
+
+/// Where something is written.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Place {
+    /// The file's name, as the user gave it.
+    pub file: String,
+    /// The line, from one. Zero for the file as a whole.
+    pub line: u64,
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.line == 0 { f.write_str(&self.file) } else { write!(f, "{}:{}", self.file, self.line) }
+    }
+}
+
+/// One object of a release.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct ReleaseObject {
+    /// Where it starts.
+    pub place: Place,
+    /// Its `apiVersion`.
+    pub api_version: String,
+    /// Its `kind`.
+    pub kind: String,
+    /// Whether its kind is a core kind or one of the config. If not, `object` has only a key and the body `Counted`,
+    /// and the key's resource comes from a CustomResourceDefinition of the release, or else from a guess.
+    pub known: bool,
+    /// Whether it has `generateName` and no name, so that it is always new. The key's name is then that prefix.
+    pub generated_name: bool,
+    /// What makes it a Helm or Argo CD hook.
+    pub hook: Option<Hook>,
+    /// Its order within a phase, lowest first: `helm.sh/hook-weight` or `argocd.argoproj.io/sync-wave`.
+    pub weight: i32,
+    /// The object, in the default namespace unless it names one, and with no status.
+    pub object: Object,
+}
+
+/// An object that is created anew at some point of each release.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub struct Hook {
+    /// When it runs in an install, upgrade or sync, in order. Empty if never, as with tests and rollback hooks.
+    pub phases: Vec<Phase>,
+    /// Whether its delete policy removes it once it has succeeded.
+    pub deleted_on_success: bool,
+}
+
+/// A part of a release. They follow each other in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Phase {
+    /// `pre-install`, `pre-upgrade` or `PreSync`.
+    Before,
+    /// With the objects that are not hooks: `Sync`.
+    Main,
+    /// `post-install`, `post-upgrade` or `PostSync`.
+    After,
+}
+
+impl ReleaseObject {
+    /// Its API group. Empty for the core group.
+    pub fn group(&self) -> &str {
+        crate::kinds::group_of(&self.api_version)
+    }
+
+    /// The phases in which it is applied.
+    pub fn phases(&self) -> &[Phase] {
+        self.hook.as_ref().map_or(&[Phase::Main], |hook| &hook.phases)
+    }
+}
