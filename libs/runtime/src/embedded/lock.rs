@@ -1,0 +1,50 @@
+//! Keeps a role to one writer, by a lock that the system releases when its process ends.
+
+use super::file::LogFile;
+use crate::{Error, Result, Role};
+use std::{
+    fs::{self, File, TryLockError},
+    io,
+    os::unix::fs::MetadataExt,
+    path::PathBuf,
+};
+
+pub(super) struct RoleLock {
+    path: PathBuf,
+    _held: File,
+}
+
+impl RoleLock {
+    pub fn take(log: &LogFile, role: Role) -> Result<Self> {
+        let path = log.beside(&format!("-{role}.lock"));
+        let failed = |error: io::Error| {
+            let message = format!("cannot lock {}: {error}; check its folder's permissions and room", path.display());
+            if error.kind() == io::ErrorKind::StorageFull { Error::unreachable(message) } else { Error::usage(message) }
+        };
+        loop {
+            let file = File::options().create(true).append(true).open(&path).map_err(failed)?;
+            match file.try_lock() {
+                Ok(()) => {}
+                Err(TryLockError::Error(error)) => return Err(failed(error)),
+                Err(TryLockError::WouldBlock) => {
+                    return Err(Error::usage(format!(
+                        "another {role} is writing to {log}, and an embedded log takes only one; \
+                         stop it, or choose another --log"
+                    )));
+                }
+            }
+            // The last holder removes the file, perhaps after it was opened here.
+            let inode = file.metadata().map_err(failed)?.ino();
+            if fs::metadata(&path).is_ok_and(|current| current.ino() == inode) {
+                return Ok(Self { path, _held: file });
+            }
+        }
+    }
+}
+
+impl Drop for RoleLock {
+    fn drop(&mut self) {
+        // One that stays behind locks nothing.
+        let _ = fs::remove_file(&self.path);
+    }
+}

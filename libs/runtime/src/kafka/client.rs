@@ -1,0 +1,254 @@
+//! Makes librdkafka's clients, and words their failures.
+
+use super::Options;
+use crate::{Error, ErrorKind, Result, lock};
+use rdkafka::{
+    ClientConfig, ClientContext,
+    client::Client,
+    config::{FromClientConfigAndContext, RDKafkaLogLevel},
+    consumer::{BaseConsumer, Consumer, ConsumerContext, Rebalance},
+    error::{KafkaError, KafkaResult, RDKafkaErrorCode as Code},
+    producer::{DeliveryResult, ProducerContext},
+};
+use std::{
+    fmt,
+    ops::{Deref, Range},
+    sync::Mutex,
+    thread,
+    time::{Duration, Instant},
+};
+
+/// How long a question to the brokers may take, retries and all.
+pub(super) const PATIENCE: Duration = Duration::from_secs(15);
+const FIRST_ATTEMPT: Duration = Duration::from_secs(1);
+const BETWEEN_ATTEMPTS: Duration = Duration::from_millis(50);
+/// A new topic takes a moment to reach every broker.
+const NEW_TOPIC_PATIENCE: Duration = Duration::from_secs(2);
+
+/// librdkafka's properties.
+pub(super) type Properties<'a> = [(&'a str, &'a str)];
+
+/// What every client has, unless the operator says otherwise.
+const DEFAULTS: &Properties = &[
+    ("client.id", "freeboard"),
+    ("socket.keepalive.enable", "true"),
+    ("reconnect.backoff.max.ms", "1000"),
+    // A transaction that follows another at once is told to try again.
+    ("retry.backoff.ms", "10"),
+];
+
+/// What exactly-once rests on. The operator's values for these are left out.
+const RESERVED: [&str; 16] = [
+    "acks",
+    "allow.auto.create.topics",
+    "auto.offset.reset",
+    "bootstrap.servers",
+    "enable.auto.commit",
+    "enable.auto.offset.store",
+    "enable.idempotence",
+    "enable.partition.eof",
+    "group.id",
+    "group.instance.id",
+    "group.protocol",
+    "isolation.level",
+    "metadata.broker.list",
+    "partition.assignment.strategy",
+    "request.required.acks",
+    "transactional.id",
+];
+
+/// Makes clients.
+pub(super) struct Clients {
+    brokers: String,
+    pub options: Options,
+}
+
+impl Clients {
+    pub fn new(brokers: &str, options: &Options) -> Result<Self> {
+        options.check()?;
+        let mut options = options.clone();
+        for key in RESERVED.into_iter().filter(|key| options.properties.remove(*key).is_some()) {
+            tracing::warn!("the Kafka property {key} is ignored, as freeboard sets it itself");
+        }
+        Ok(Self { brokers: brokers.into(), options })
+    }
+
+    /// A client with `tunable` properties, which the operator's replace, and `fixed` ones.
+    pub fn create<T: FromClientConfigAndContext<Context>>(
+        &self,
+        tunable: &Properties,
+        fixed: &Properties,
+    ) -> Result<T> {
+        let operators = self.options.properties.iter().map(|(key, value)| (key.as_str(), value.as_str()));
+        let mut config = ClientConfig::new();
+        for (key, value) in DEFAULTS.iter().chain(tunable).copied().chain(operators).chain(fixed.iter().copied()) {
+            config.set(key, value);
+        }
+        config.set("bootstrap.servers", &self.brokers).set("allow.auto.create.topics", "false");
+        let debugging = self.options.properties.contains_key("debug");
+        config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
+        let context = Context { brokers: self.brokers.clone(), trouble: Mutex::default() };
+        config.create_with_context(context).map_err(|error| {
+            Error::usage(match error {
+                KafkaError::ClientConfig(_, why, key, value) => {
+                    let why = if value.is_empty() { why } else { why.replace(&format!("\"{value}\""), "given") };
+                    format!("the Kafka property {key} is refused: {why}; see librdkafka's CONFIGURATION.md")
+                }
+                other => format!("the Kafka properties are refused: {other}; check --kafka-config and -X"),
+            })
+        })
+    }
+}
+
+/// Keeps the cause of a client's last failure, which a call that times out does not tell.
+pub(super) struct Context {
+    brokers: String,
+    trouble: Mutex<Option<(Code, String)>>,
+}
+
+impl Context {
+    /// Repeats a call, which is given its timeout, until it succeeds or there is no hope.
+    pub fn patiently<T>(
+        &self,
+        doing: impl fmt::Display,
+        patience: Duration,
+        mut call: impl FnMut(Duration) -> KafkaResult<T>,
+    ) -> Result<T> {
+        let (started, mut timeout) = (Instant::now(), FIRST_ATTEMPT);
+        loop {
+            let error = match call(timeout) {
+                Ok(answer) => {
+                    *lock(&self.trouble) = None;
+                    return Ok(answer);
+                }
+                Err(error) => error,
+            };
+            let patience = if code(&error).is_some_and(is_missing) { NEW_TOPIC_PATIENCE } else { patience };
+            let left = patience.saturating_sub(started.elapsed());
+            let rejected = matches!(*lock(&self.trouble), Some((Code::Authentication | Code::SSL, _)));
+            if left.is_zero() || rejected || is_final(&error) {
+                return Err(self.explain(doing, &error));
+            }
+            thread::sleep(BETWEEN_ATTEMPTS);
+            timeout = (timeout * 2).min(left.max(FIRST_ATTEMPT));
+        }
+    }
+
+    /// Words a failure to do something, with its remedy.
+    pub fn explain(&self, doing: impl fmt::Display, error: &KafkaError) -> Error {
+        let own = code(error).unwrap_or(Code::Unknown);
+        let (code, cause) = match lock(&self.trouble).take() {
+            Some(trouble) if !is_denied(own) && !is_missing(own) && !is_fenced(own) => trouble,
+            _ => (own, error.to_string()),
+        };
+        let (kind, remedy) = match code {
+            _ if is_fenced(code) => (ErrorKind::Fenced, "another writer has taken over this cluster"),
+            _ if is_missing(code) => {
+                (ErrorKind::Usage, "check --cluster and --topic-prefix, and that the cluster's watcher has run")
+            }
+            _ if is_denied(code) => (ErrorKind::Unreachable, "`freeboard topics` prints the ACLs that are needed"),
+            Code::MessageSizeTooLarge => (ErrorKind::Usage, "raise the topic's max.message.bytes"),
+            Code::InvalidTransactionTimeout => (ErrorKind::Usage, "lower transaction.timeout.ms with -X"),
+            Code::Authentication => (ErrorKind::Unreachable, "check sasl.mechanism, sasl.username and sasl.password"),
+            Code::SSL => (ErrorKind::Unreachable, "check security.protocol and ssl.ca.location"),
+            _ => (ErrorKind::Unreachable, "check that the brokers are up, their address, and security.protocol"),
+        };
+        Error::new(kind, format!("cannot {doing} on kafka://{}: {cause}; {remedy}", self.brokers))
+    }
+}
+
+pub(super) fn code(error: &KafkaError) -> Option<Code> {
+    match error {
+        KafkaError::AdminOp(code) => Some(*code),
+        other => other.rdkafka_error_code(),
+    }
+}
+
+pub(super) fn is_denied(code: Code) -> bool {
+    matches!(
+        code,
+        Code::TopicAuthorizationFailed
+            | Code::GroupAuthorizationFailed
+            | Code::ClusterAuthorizationFailed
+            | Code::TransactionalIdAuthorizationFailed
+    )
+}
+
+fn is_missing(code: Code) -> bool {
+    matches!(code, Code::UnknownTopicOrPartition | Code::UnknownTopic)
+}
+
+fn is_fenced(code: Code) -> bool {
+    matches!(code, Code::Fenced | Code::ProducerFenced | Code::InvalidProducerEpoch)
+}
+
+fn is_final(error: &KafkaError) -> bool {
+    matches!(error, KafkaError::Transaction(error) if !error.is_retriable()) || code(error).is_some_and(is_denied)
+}
+
+/// A topic's offsets, which end at the last stable one if the client reads committed records.
+pub(super) fn watermarks(client: &Client<Context>, topic: &str) -> Result<Range<u64>> {
+    client.context().patiently(format_args!("read the topic {topic}"), PATIENCE, |timeout| {
+        // Asking for offsets alone would hide why a topic cannot be read.
+        if let Some(error) = client.fetch_metadata(Some(topic), timeout)?.topics().iter().find_map(|it| it.error()) {
+            return Err(KafkaError::MetadataFetch(error.into()));
+        }
+        let (low, high) = client.fetch_watermarks(topic, 0, timeout)?;
+        match (u64::try_from(low), u64::try_from(high)) {
+            (Ok(low), Ok(high)) if low <= high => Ok(low..high),
+            _ => Err(KafkaError::MetadataFetch(Code::OffsetNotAvailable)),
+        }
+    })
+}
+
+impl ClientContext for Context {
+    fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        tracing::debug!(?level, facility, "librdkafka: {message}");
+    }
+
+    fn error(&self, error: KafkaError, reason: &str) {
+        tracing::debug!("librdkafka: {reason}");
+        if let Some(code) = code(&error).filter(|code| !matches!(code, Code::AllBrokersDown | Code::PartitionEOF)) {
+            *lock(&self.trouble) = Some((code, reason.into()));
+        }
+    }
+}
+
+impl ConsumerContext for Context {
+    /// A group only says who works. The records are read by each cluster's own consumer.
+    fn post_rebalance(&self, consumer: &BaseConsumer<Self>, rebalance: &Rebalance<'_>) {
+        if let Rebalance::Assign(partitions) = rebalance
+            && let Err(error) = consumer.pause(partitions)
+        {
+            tracing::debug!("cannot pause the group's partitions: {error}");
+        }
+    }
+}
+
+impl ProducerContext for Context {
+    type DeliveryOpaque = ();
+
+    /// A failed delivery also fails its transaction's commit.
+    fn delivery(&self, _: &DeliveryResult<'_>, (): ()) {}
+}
+
+/// A consumer with a `group.id`, which closes at once where rdkafka's own would nap for 100 ms.
+pub(super) struct GroupConsumer(pub BaseConsumer<Context>);
+
+impl Deref for GroupConsumer {
+    type Target = BaseConsumer<Context>;
+
+    fn deref(&self) -> &Self::Target {
+        &self.0
+    }
+}
+
+impl Drop for GroupConsumer {
+    fn drop(&mut self) {
+        if self.0.close_queue().is_ok() {
+            while !self.0.closed() {
+                self.0.poll(Duration::from_millis(1));
+            }
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! What the operator says about Kafka, and the names that follow from it.
+
+use crate::{Error, Result, Role};
+use freeboard_proto::topics::{DEFAULT_PREFIX, Topic, is_cluster_name};
+use std::{collections::BTreeMap, fmt, fs, path::Path};
+
+/// How to use the brokers. No error and no `Debug` output shows a property's value.
+#[derive(Clone)]
+pub struct Options {
+    /// What the names of topics, groups and transactional ids start with.
+    pub prefix: String,
+    /// Whether a writer creates the topics that are missing.
+    pub create_topics: bool,
+    pub(super) properties: BTreeMap<String, String>,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { prefix: DEFAULT_PREFIX.into(), create_topics: true, properties: BTreeMap::new() }
+    }
+}
+
+impl Options {
+    /// Sets a librdkafka property from `key=value`.
+    pub fn set(&mut self, assignment: &str) -> Result<()> {
+        self.assign(assignment).ok_or_else(|| Error::usage("-X takes a librdkafka property, as key=value"))
+    }
+
+    /// Sets the librdkafka properties in a file of `key=value` lines and `#` comments.
+    pub fn load(&mut self, path: &Path) -> Result<()> {
+        let shown = path.display();
+        let text = fs::read_to_string(path)
+            .map_err(|error| Error::usage(format!("cannot read the Kafka properties in {shown}: {error}")))?;
+        for (line, number) in text.trim_start_matches('\u{feff}').lines().map(str::trim).zip(1..) {
+            if !line.is_empty() && !line.starts_with(['#', '!']) && self.assign(line).is_none() {
+                return Err(Error::usage(format!("{shown}:{number}: expected a librdkafka property, as key=value")));
+            }
+        }
+        Ok(())
+    }
+
+    fn assign(&mut self, assignment: &str) -> Option<()> {
+        let (key, value) = assignment.split_once('=')?;
+        is_legal_name(key.trim()).then(|| drop(self.properties.insert(key.trim().into(), value.trim().into())))
+    }
+
+    /// Refuses a prefix that Kafka would not take.
+    pub fn check(&self) -> Result<()> {
+        if is_legal_name(&self.prefix) {
+            return Ok(());
+        }
+        Err(Error::usage(format!("{:?} cannot be a topic prefix: use letters, digits, `.`, `_` and `-`", self.prefix)))
+    }
+
+    /// The name of a cluster's topic.
+    pub fn topic(&self, cluster: &str, topic: Topic) -> String {
+        topic.name(&self.prefix, cluster)
+    }
+
+    /// The `transactional.id` of a cluster's writer.
+    pub fn transactional_id(&self, cluster: &str, role: Role) -> String {
+        format!("{}.{cluster}.{role}", self.prefix)
+    }
+
+    /// The consumer group in which a stage's replicas share the clusters.
+    pub fn group(&self, role: Role) -> String {
+        format!("{}.{role}", self.prefix)
+    }
+
+    /// The cluster that one of our topics belongs to.
+    pub(super) fn cluster_of<'a>(&self, topic: &'a str) -> Option<&'a str> {
+        let (cluster, suffix) = topic.strip_prefix(&self.prefix)?.strip_prefix('.')?.split_once('.')?;
+        (is_cluster_name(cluster) && Topic::ALL.iter().any(|topic| topic.suffix() == suffix)).then_some(cluster)
+    }
+}
+
+fn is_legal_name(name: &str) -> bool {
+    !name.is_empty() && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || b"._-".contains(&byte))
+}
+
+impl fmt::Debug for Options {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Options")
+            .field("prefix", &self.prefix)
+            .field("create_topics", &self.create_topics)
+            .field("properties", &self.properties.keys())
+            .finish()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn load(text: &str) -> Result<Options> {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        fs::write(&file, text).unwrap();
+        let mut options = Options::default();
+        options.load(file.path()).map(|()| options)
+    }
+
+    #[test]
+    fn a_file_from_windows_reads_like_a_clean_one() {
+        let options = load("\u{feff}# ours\r\n\r\nsasl.username = u\r\nsasl.password=se=cr#et\r\n").unwrap();
+        assert_eq!(options.properties.values().collect::<Vec<_>>(), ["se=cr#et", "u"]);
+        assert!(!format!("{options:?}").contains("cr#et"));
+    }
+
+    #[test]
+    fn a_bad_line_is_named_by_its_number_alone() {
+        for text in ["a=b\nsasl.password secret\n", "a=b\nsasl.password: secret=\n"] {
+            let message = load(text).unwrap_err().to_string();
+            assert!(message.contains(":2: ") && !message.contains("secret"), "{message}");
+        }
+    }
+
+    #[test]
+    fn only_our_own_topics_name_a_cluster() {
+        let options = Options { prefix: "acme.fb".into(), ..Options::default() };
+        assert_eq!(options.cluster_of("acme.fb.prod-1.decisions.hold"), Some("prod-1"));
+        for foreign in ["acme.fb.a.b.events", "acme.fbx.a.events", "acme.fb.A.events", "acme.fb.a.orders"] {
+            assert_eq!(options.cluster_of(foreign), None, "{foreign}");
+        }
+    }
+}

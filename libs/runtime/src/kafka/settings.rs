@@ -1,0 +1,83 @@
+//! The settings that topics are created with, and those that an existing topic must not have.
+
+use freeboard_proto::topics::Topic;
+
+const HOUR_MS: i64 = 3_600_000;
+/// What librdkafka puts in one batch at most.
+const BATCH_BYTES: i64 = 1_000_000;
+
+/// The settings that a topic is created with, beside its one partition.
+pub fn settings(topic: Topic) -> Vec<(&'static str, &'static str)> {
+    const THIRTY_DAYS: &str = "2592000000";
+    let own: &[_] = match topic {
+        Topic::Events | Topic::Projections | Topic::Journal => {
+            &[("cleanup.policy", "delete"), ("retention.ms", "-1"), ("retention.bytes", "-1")]
+        }
+        Topic::Headroom | Topic::Hold => &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", THIRTY_DAYS)],
+        Topic::Replenishment => &[("cleanup.policy", "delete"), ("retention.ms", THIRTY_DAYS)],
+    };
+    [own, &[("unclean.leader.election.enable", "false")]].concat()
+}
+
+/// Each setting that would lose data, with what it does and the value that it needs.
+pub(super) fn faults<'a>(topic: Topic, setting: impl Fn(&str) -> Option<&'a str>) -> Vec<String> {
+    let number = |name| setting(name).and_then(|value| value.parse::<i64>().ok());
+    let cleans = |policy| setting("cleanup.policy").is_some_and(|value| value.contains(policy));
+    let is_limited = |name| cleans("delete") && number(name).is_some_and(|limit| limit >= 0);
+    let keeps_latest = matches!(topic, Topic::Headroom | Topic::Hold);
+    let keeps_old = topic != Topic::Replenishment;
+    let hasty = cleans("compact") && number("min.compaction.lag.ms").is_some_and(|lag| lag < HOUR_MS);
+    let unclean = setting("unclean.leader.election.enable") == Some("true");
+    let narrow = number("max.message.bytes").is_some_and(|size| size < BATCH_BYTES);
+    let checks = [
+        ("cleanup.policy", cleans("compact") && !keeps_latest, "drops records that share a key", "delete"),
+        ("retention.ms", keeps_old && is_limited("retention.ms"), "deletes records that are still needed", "-1"),
+        ("retention.bytes", keeps_old && is_limited("retention.bytes"), "deletes records that are still needed", "-1"),
+        ("min.compaction.lag.ms", keeps_latest && hasty, "drops decisions before they are read", "3600000 or more"),
+        ("unclean.leader.election.enable", unclean, "lets a new leader forget commits", "false"),
+        ("max.message.bytes", narrow, "refuses large frames", "1000000 or more"),
+    ];
+    let word = |(name, _, harm, wanted)| format!("{name}={} {harm} (set it to {wanted})", setting(name).unwrap_or(""));
+    checks.into_iter().filter(|(_, is_wrong, ..)| *is_wrong).map(word).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use std::collections::BTreeMap;
+
+    const BROKER_DEFAULTS: [(&str, &str); 5] = [
+        ("cleanup.policy", "delete"),
+        ("retention.ms", "604800000"),
+        ("retention.bytes", "-1"),
+        ("min.compaction.lag.ms", "0"),
+        ("max.message.bytes", "1048588"),
+    ];
+
+    fn wrong(topic: Topic, own: &[(&str, &str)]) -> Vec<String> {
+        let all: BTreeMap<_, _> = BROKER_DEFAULTS.iter().chain(own).copied().collect();
+        faults(topic, |name| all.get(name).copied()).iter().map(|it| it.split('=').next().unwrap().into()).collect()
+    }
+
+    #[test]
+    fn our_own_settings_pass() {
+        for topic in Topic::ALL {
+            assert_eq!(wrong(topic, &settings(topic)), [""; 0], "{topic:?}");
+        }
+    }
+
+    #[test]
+    fn settings_that_lose_data_are_named() {
+        let forever = ("retention.ms", "-1");
+        assert_eq!(wrong(Topic::Events, &[]), ["retention.ms"]);
+        assert_eq!(wrong(Topic::Journal, &[("cleanup.policy", "compact")]), ["cleanup.policy"]);
+        assert_eq!(wrong(Topic::Projections, &[forever, ("retention.bytes", "1000")]), ["retention.bytes"]);
+        assert_eq!(
+            wrong(Topic::Hold, &[("cleanup.policy", "compact,delete")]),
+            ["retention.ms", "min.compaction.lag.ms"]
+        );
+        assert_eq!(wrong(Topic::Headroom, &[forever, ("max.message.bytes", "9")]), ["max.message.bytes"]);
+        assert_eq!(wrong(Topic::Replenishment, &[("cleanup.policy", "compact")]), ["cleanup.policy"]);
+        assert_eq!(wrong(Topic::Replenishment, &[("unclean.leader.election.enable", "true")]).len(), 1);
+    }
+}

@@ -1,0 +1,170 @@
+//! Writes a role's topics under its `transactional.id`.
+
+use super::{
+    Kafka,
+    client::{Context, PATIENCE, Properties, watermarks},
+};
+use crate::{
+    Error, Result,
+    store::{Mark, Role, Sink},
+};
+use freeboard_proto::topics::Topic;
+use rdkafka::{
+    consumer::Consumer,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+    producer::{BaseProducer, BaseRecord, Producer, PurgeConfig},
+};
+use std::{
+    thread,
+    time::{Duration, Instant},
+};
+
+/// How long the brokers may take over a transaction's records, and again over its commit. Twice this is under
+/// `transaction.timeout.ms`, whose expiry would look like being fenced.
+const COMMIT_PATIENCE: Duration = Duration::from_secs(20);
+const ABORT_PATIENCE: Duration = Duration::from_secs(1);
+/// rdkafka's `poll` always takes its whole timeout, in whole milliseconds, so waiting is done here.
+const NAP: Duration = Duration::from_micros(200);
+
+const TUNABLE: &Properties =
+    &[("linger.ms", "0"), ("compression.type", "zstd"), ("queue.buffering.max.kbytes", "16384")];
+
+pub(super) struct TransactionSink {
+    producer: BaseProducer<Context>,
+    kafka: Kafka,
+    id: String,
+    role: Role,
+    topics: [String; Topic::ALL.len()],
+    in_transaction: bool,
+}
+
+impl TransactionSink {
+    pub fn open(kafka: Kafka, cluster: &str, role: Role) -> Result<Self> {
+        let options = &kafka.clients.options;
+        let (id, topics) = (options.transactional_id(cluster, role), Topic::ALL.map(|it| options.topic(cluster, it)));
+        // The isolation level makes its watermarks include open transactions.
+        let fixed = [("transactional.id", id.as_str()), ("isolation.level", "read_uncommitted")];
+        let producer: BaseProducer<Context> = kafka.clients.create(TUNABLE, &fixed)?;
+        producer.context().patiently(format_args!("become the writer {id}"), COMMIT_PATIENCE, |timeout| {
+            producer.init_transactions(timeout).inspect_err(|_| producer.poll(Duration::from_millis(1)))
+        })?;
+        let mut sink = Self { producer, kafka, id, role, topics, in_transaction: false };
+        sink.settle()?;
+        Ok(sink)
+    }
+
+    /// Serves delivery reports until few enough records are in flight. rdkafka's `flush` would nap for 100 ms.
+    fn drain_to(&self, in_flight: i32, patience: Duration) -> Result<()> {
+        let started = Instant::now();
+        loop {
+            let before = self.producer.in_flight_count();
+            if before <= in_flight {
+                return Ok(());
+            }
+            if started.elapsed() > patience {
+                return Err(self.failed(&KafkaError::Flush(Code::OperationTimedOut)));
+            }
+            self.producer.poll(Duration::ZERO);
+            if self.producer.in_flight_count() >= before {
+                thread::sleep(NAP.max(started.elapsed() / 50));
+            }
+        }
+    }
+
+    fn failed(&self, error: &KafkaError) -> Error {
+        // After a fatal error every call fails alike, and only the first one has the cause.
+        let fatal = self.producer.client().fatal_error().map(|(code, _)| KafkaError::Global(code));
+        self.producer.context().explain(format_args!("write as {}", self.id), fatal.as_ref().unwrap_or(error))
+    }
+}
+
+impl Sink for TransactionSink {
+    fn append(&mut self, topic: Topic, key: &str, value: &[u8], mark: Option<&Mark>) -> Result<()> {
+        if !self.in_transaction {
+            self.producer.begin_transaction().map_err(|error| self.failed(&error))?;
+            self.in_transaction = true;
+        }
+        let mut record = BaseRecord::to(&self.topics[topic as usize]).partition(0).key(key).payload(value);
+        record.headers = mark.map(headers::encode);
+        loop {
+            record = match self.producer.send(record) {
+                Ok(()) => return Ok(()),
+                Err((KafkaError::MessageProduction(Code::QueueFull), record))
+                    if self.producer.in_flight_count() > 0 =>
+                {
+                    record
+                }
+                // A transaction that has already failed takes no record, and only a transactional call says why.
+                Err((error @ KafkaError::MessageProduction(Code::State), _)) => {
+                    let cause = self.producer.begin_transaction().err();
+                    return Err(self.failed(&cause.unwrap_or(error)));
+                }
+                Err((error, _)) => return Err(self.failed(&error)),
+            };
+            self.drain_to(self.producer.in_flight_count() / 2, COMMIT_PATIENCE)?;
+        }
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if self.in_transaction {
+            self.drain_to(0, COMMIT_PATIENCE)?;
+            self.producer.commit_transaction(COMMIT_PATIENCE).map_err(|error| self.failed(&error))?;
+            self.in_transaction = false;
+        }
+        Ok(())
+    }
+
+    /// Brokers write a transaction's markers after they have answered its commit.
+    fn settle(&mut self) -> Result<()> {
+        let started = Instant::now();
+        for topic in self.role.outputs().iter().map(|&topic| &self.topics[topic as usize]) {
+            let written = watermarks(self.producer.client(), topic)?.end;
+            while watermarks(self.kafka.scout.client(), topic)?.end < written {
+                if started.elapsed() > PATIENCE {
+                    return Err(Error::unreachable(format!(
+                        "a transaction on {topic} stays open; `kafka-transactions.sh find-hanging` shows whose it is"
+                    )));
+                }
+                thread::sleep(Duration::from_millis(5));
+            }
+        }
+        self.kafka.hear_errors();
+        Ok(())
+    }
+}
+
+impl Drop for TransactionSink {
+    /// Only a courtesy: an open transaction holds up readers until it is fenced or times out.
+    fn drop(&mut self) {
+        if self.in_transaction {
+            self.producer.purge(PurgeConfig::default().queue());
+            if self.drain_to(0, ABORT_PATIENCE).is_ok()
+                && let Err(error) = self.producer.abort_transaction(ABORT_PATIENCE)
+            {
+                tracing::debug!("cannot abort the transaction of {}: {error}", self.id);
+            }
+        }
+    }
+}
+
+/// A mark as Kafka headers, in text that `kcat` shows well.
+pub(super) mod headers {
+    use crate::Mark;
+    use rdkafka::message::{BorrowedHeaders, Header, Headers, OwnedHeaders};
+    use std::str::FromStr;
+
+    pub fn encode(mark: &Mark) -> OwnedHeaders {
+        [("frame", mark.frame.to_string()), ("keyframe", mark.keyframe.to_string()), ("time", mark.time.to_string())]
+            .iter()
+            .fold(OwnedHeaders::new(), |headers, (key, value)| headers.insert(Header { key, value: Some(value) }))
+    }
+
+    pub fn decode(headers: &BorrowedHeaders) -> Option<Mark> {
+        let time = parse::<jiff::Timestamp>(headers, "time")?.into();
+        Some(Mark { frame: parse(headers, "frame")?, keyframe: parse(headers, "keyframe")?, time })
+    }
+
+    fn parse<T: FromStr>(headers: &BorrowedHeaders, key: &str) -> Option<T> {
+        str::from_utf8(headers.iter().find(|header| header.key == key)?.value?).ok()?.parse().ok()
+    }
+}

@@ -1,0 +1,112 @@
+//! Creates, checks and trims topics.
+
+use super::{
+    Kafka,
+    client::{Clients, Context, PATIENCE, watermarks},
+    settings::{faults, settings},
+};
+use crate::{Error, Offset, Result, Role};
+use freeboard_proto::topics::Topic;
+use futures::executor::block_on;
+use rdkafka::{
+    TopicPartitionList,
+    admin::{AdminClient, AdminOptions, NewTopic, ResourceSpecifier, TopicReplication},
+    consumer::Consumer,
+    error::{KafkaError, RDKafkaErrorCode as Code},
+};
+
+const LONGEST_NAME: usize = 249;
+const REPLICAS: usize = 3;
+
+type Admin = AdminClient<Context>;
+
+fn within_patience() -> AdminOptions {
+    AdminOptions::new().request_timeout(Some(PATIENCE)).operation_timeout(Some(PATIENCE / 2))
+}
+
+/// Checks the topics that the role writes. Unless told not to, the watcher creates all six, for consumers to
+/// subscribe to, and another role its own.
+pub(super) fn prepare(kafka: &Kafka, cluster: &str, role: Role) -> Result<()> {
+    let options = &kafka.clients.options;
+    let wanted = if options.create_topics && role == Role::Watcher { &Topic::ALL } else { role.outputs() };
+    let metadata = kafka.metadata()?;
+    let (mut existing, mut missing) = (Vec::new(), Vec::new());
+    for (topic, name) in wanted.iter().map(|&topic| (topic, options.topic(cluster, topic))) {
+        match metadata.topics().iter().find(|found| found.name() == name).map(|found| found.partitions().len()) {
+            None if name.len() > LONGEST_NAME => {
+                return Err(Error::usage(format!("{name} is too long for Kafka; shorten --cluster or --topic-prefix")));
+            }
+            None if !options.create_topics => {
+                return Err(Error::usage(format!(
+                    "the topic {name} does not exist, or may not be described; \
+                     create it as `freeboard topics --cluster {cluster}` prints, or leave out --no-create-topics"
+                )));
+            }
+            None => missing.push((topic, name)),
+            Some(partitions) if partitions > 1 => {
+                return Err(Error::usage(format!(
+                    "the topic {name} has {partitions} partitions, which would lose the order of its records; \
+                     create it again with one"
+                )));
+            }
+            Some(_) => existing.push((topic, name)),
+        }
+    }
+    let admin: Admin = kafka.clients.create(&[], &[])?;
+    existing.iter().try_for_each(|(topic, name)| check(&admin, *topic, name))?;
+    create(&admin, &missing, metadata.brokers().len().clamp(1, REPLICAS))?;
+    missing.iter().try_for_each(|(_, name)| watermarks(kafka.scout.client(), name).map(drop))
+}
+
+fn create(admin: &Admin, topics: &[(Topic, String)], replicas: usize) -> Result<()> {
+    let in_sync = if replicas == REPLICAS { "2" } else { "1" };
+    let replication = || TopicReplication::Fixed(replicas as i32);
+    let blank = |name| NewTopic::new(name, 1, replication()).set("min.insync.replicas", in_sync);
+    let new: Vec<_> = (topics.iter())
+        .map(|(topic, name)| settings(*topic).into_iter().fold(blank(name), |new, (key, value)| new.set(key, value)))
+        .collect();
+    if new.is_empty() {
+        return Ok(());
+    }
+    let context = admin.inner().context();
+    let outcomes = block_on(admin.create_topics(&new, &within_patience()));
+    for outcome in outcomes.map_err(|error| context.explain("create topics", &error))? {
+        match outcome {
+            Ok(name) => tracing::info!("created the topic {name}"),
+            Err((_, Code::TopicAlreadyExists)) => {}
+            Err((name, code @ (Code::TopicAuthorizationFailed | Code::PolicyViolation | Code::InvalidConfig))) => {
+                return Err(Error::usage(format!(
+                    "the brokers refuse to create the topic {name}: {code}; \
+                     create the topics as `freeboard topics` prints, and pass --no-create-topics"
+                )));
+            }
+            Err((name, code)) => {
+                return Err(context.explain(format_args!("create the topic {name}"), &KafkaError::AdminOp(code)));
+            }
+        }
+    }
+    Ok(())
+}
+
+fn check(admin: &Admin, topic: Topic, name: &str) -> Result<()> {
+    let doing = format!("read the settings of the topic {name}");
+    let described = block_on(admin.describe_configs(&[ResourceSpecifier::Topic(name)], &within_patience()))
+        .map_err(|error| admin.inner().context().explain(&doing, &error))?;
+    // rdkafka hides a topic's error as a lack of entries.
+    let Some(found) = described.into_iter().flatten().find(|found| !found.entries.is_empty()) else {
+        return Err(Error::unreachable(format!("cannot {doing}; allow DescribeConfigs, as `freeboard topics` prints")));
+    };
+    match faults(topic, |setting| found.get(setting)?.value.as_deref()).join(", and ").as_str() {
+        "" => Ok(()),
+        faults => Err(Error::usage(format!("the topic {name} would lose data: {faults}"))),
+    }
+}
+
+pub(super) fn trim(clients: &Clients, topic: &str, before: Offset) -> Result<()> {
+    let admin: Admin = clients.create(&[], &[])?;
+    let mut partition = TopicPartitionList::new();
+    (partition.add_partition_offset(topic, 0, rdkafka::Offset::Offset(before.cast_signed())))
+        .and_then(|()| block_on(admin.delete_records(&partition, &within_patience())))
+        .and_then(|outcome| outcome.elements().iter().try_for_each(|partition| partition.error()))
+        .map_err(|error| admin.inner().context().explain(format_args!("trim the topic {topic}"), &error))
+}

@@ -1,0 +1,220 @@
+//! The log: frames and keyframes, over either back end.
+
+mod framed;
+mod location;
+mod reader;
+mod retention;
+mod search;
+pub mod store;
+mod writer;
+
+pub use framed::{Edge, Framed};
+pub use location::Location;
+pub use reader::{Reader, Start};
+pub use writer::Writer;
+
+use crate::{Error, Result, embedded::Embedded, kafka};
+use freeboard_proto::{
+    Timestamp,
+    topics::{Topic, is_cluster_name},
+    v1::{Decision, Event, Keyframe, Source, source},
+};
+use search::Search;
+use std::{path::Path, sync::Arc};
+use store::{Mark, Offset, Pace, Role, Store};
+
+/// How many records a copy commits at once, give or take a frame.
+const COPY_BATCH: u64 = 20_000;
+
+/// What a log is opened for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Access {
+    /// Nothing is created or changed.
+    Read,
+    /// A missing file is created, with its folder.
+    Write,
+}
+
+/// An open log. Share clones of one within a process: its writers then wake its readers at once.
+#[derive(Clone)]
+pub struct Log {
+    store: Arc<dyn Store>,
+}
+
+impl Log {
+    /// Opens a log, and fails if it cannot be reached or is not one. A file has no use for `options`.
+    pub fn open(location: &Location, options: &kafka::Options, access: Access) -> Result<Self> {
+        match location {
+            Location::Embedded(path) => Self::embedded(path, access),
+            Location::Kafka(brokers) => Ok(Self::over(Arc::new(kafka::Kafka::connect(brokers, options, access)?))),
+        }
+    }
+
+    /// Opens an embedded log.
+    pub fn embedded(path: &Path, access: Access) -> Result<Self> {
+        Ok(Self::over(Arc::new(Embedded::open(path, access)?)))
+    }
+
+    /// A log over any back end.
+    pub fn over(store: Arc<dyn Store>) -> Self {
+        Self { store }
+    }
+
+    /// The back end, which takes any bytes and checks no frame.
+    pub fn store(&self) -> &dyn Store {
+        &*self.store
+    }
+
+    /// The clusters that it holds, in order.
+    pub fn clusters(&self) -> Result<Vec<String>> {
+        self.store.clusters()
+    }
+
+    /// The oldest keyframe of a cluster's events, which names the log's epoch and source. It fences no one.
+    pub fn origin(&self, cluster: &str) -> Result<Option<Keyframe>> {
+        if !self.clusters()?.iter().any(|known| known == cluster) {
+            return Ok(None);
+        }
+        for event in
+            Reader::<Event>::new(self.store.cursor(cluster, Topic::Events, Pace::Search)?, Topic::Events, None)?
+        {
+            if let Edge::Keyframe(keyframe) = event?.edge() {
+                return Ok(Some(keyframe.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The last frame of the events, the projections or the journal.
+    pub fn head(&self, cluster: &str, topic: Topic) -> Result<Option<Mark>> {
+        self.search(cluster, topic)?.last(|_| true)
+    }
+
+    /// The oldest frame left.
+    pub fn oldest(&self, cluster: &str, topic: Topic) -> Result<Option<Mark>> {
+        self.search(cluster, topic)?.first()
+    }
+
+    /// The last frame at or before a time. Where the clock was set back across that time, it is one of several.
+    pub fn frame_at(&self, cluster: &str, topic: Topic, time: Timestamp) -> Result<Option<Mark>> {
+        self.search(cluster, topic)?.last(|mark| mark.time <= time)
+    }
+
+    /// Reads the events, the projections or the journal. A start before the oldest frame left is bad usage.
+    pub fn read<R: Framed>(&self, cluster: &str, start: Start) -> Result<Reader<R>> {
+        let from = self.locate(cluster, R::TOPIC, start)?;
+        Reader::new(self.store.cursor(cluster, R::TOPIC, Pace::Stream)?, R::TOPIC, from)
+    }
+
+    /// Reads one of the three decision topics, from its oldest record.
+    pub fn read_decisions(&self, cluster: &str, topic: Topic) -> Result<Reader<Decision>> {
+        Reader::new(self.store.cursor(cluster, topic, Pace::Stream)?, topic, None)
+    }
+
+    /// Becomes the writer of a cluster's events. If the log has another source, it is refused before it fences anyone.
+    pub fn write_events(&self, cluster: &str, source: &Source) -> Result<Writer<Event>> {
+        self.check_source(cluster, source)?;
+        let writer = self.write(cluster)?;
+        // Another source may have written the first frame meanwhile.
+        self.check_source(cluster, source)?;
+        Ok(writer)
+    }
+
+    /// Becomes the writer of a topic: creates or checks the topics, fences the last writer, then reads the head.
+    pub fn write<R: Framed>(&self, cluster: &str) -> Result<Writer<R>> {
+        if !is_cluster_name(cluster) {
+            return Err(Error::usage(format!("{cluster:?} cannot name a cluster: use up to 215 of a-z, 0-9 and -")));
+        }
+        self.store.prepare(cluster, R::WRITER)?;
+        let sink = self.store.fence(cluster, R::WRITER)?;
+        Ok(Writer::new(sink, cluster, self.head(cluster, R::TOPIC)?))
+    }
+
+    /// Copies a cluster's six topics, byte for byte, into a log that does not hold it yet, and counts the records.
+    /// `progress` is told how many offsets are done, and of how many.
+    pub fn copy_to(&self, cluster: &str, target: &Self, progress: &mut dyn FnMut(u64, u64)) -> Result<u64> {
+        if target.origin(cluster)?.is_some() {
+            return Err(Error::usage(format!("the target already holds the cluster {cluster}; copy to a new file")));
+        }
+        // Ends are fixed from the last stage back, so that the copy holds the input of all its output.
+        let mut cursors = Vec::new();
+        for topic in Topic::ALL.into_iter().rev() {
+            let mut cursor = self.store.cursor(cluster, topic, Pace::Stream)?;
+            cursors.push((topic, cursor.span()?, cursor));
+        }
+        let total = cursors.iter().map(|(_, span, _)| span.end - span.start).sum();
+        let (mut done, mut records) = (0, 0);
+        for role in Role::ALL {
+            target.store.prepare(cluster, role)?;
+            let mut sink = target.store.fence(cluster, role)?;
+            for (topic, span, cursor) in cursors.iter_mut().filter(|(topic, ..)| role.outputs().contains(topic)) {
+                cursor.seek(span.start)?;
+                let mut committed = records;
+                while let Some(entry) = cursor.next_before(span.end)? {
+                    sink.append(*topic, &entry.key, &entry.value, entry.mark.as_ref())?;
+                    records += 1;
+                    if records - committed >= COPY_BATCH && (entry.mark.is_some() || Topic::DECISIONS.contains(topic)) {
+                        sink.commit()?;
+                        committed = records;
+                    }
+                    progress(done + entry.offset - span.start, total);
+                }
+                sink.commit()?;
+                done += span.end - span.start;
+            }
+            sink.settle()?;
+        }
+        progress(total, total);
+        Ok(records)
+    }
+
+    fn check_source(&self, cluster: &str, source: &Source) -> Result<()> {
+        match self.origin(cluster)?.map(|keyframe| keyframe.source.unwrap_or_default()) {
+            Some(found) if found != *source => Err(Error::usage(format!(
+                "the log of {cluster} is fed by {}, so it cannot take {}; choose another --log or --cluster",
+                describe(&found),
+                describe(source)
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn search(&self, cluster: &str, topic: Topic) -> Result<Search> {
+        Search::new(self.store.cursor(cluster, topic, Pace::Search)?)
+    }
+
+    /// The offset to start from, or none for the oldest.
+    fn locate(&self, cluster: &str, topic: Topic, start: Start) -> Result<Option<Offset>> {
+        let search = || self.search(cluster, topic);
+        let (mut search, wanted) = match start {
+            Start::Oldest => return Ok(None),
+            Start::After(frame) => return search()?.start_of(frame.saturating_add(1)).map(Some),
+            Start::Latest => (search()?, "its last keyframe".to_owned()),
+            Start::Frame(frame) => (search()?, format!("frame {frame}")),
+            Start::Time(time) => (search()?, time.to_string()),
+        };
+        let nearest = search.last(|mark| match start {
+            Start::Frame(frame) => mark.frame <= frame,
+            Start::Time(time) => mark.time <= time,
+            _ => true,
+        })?;
+        if let Some(mark) = nearest {
+            return search.start_of(mark.keyframe).map(Some);
+        }
+        match search.first()? {
+            None => Ok(None),
+            Some(Mark { frame, time, .. }) => Err(Error::usage(format!(
+                "the log of {cluster} does not go back to {wanted}: what is left of its {} starts with frame {frame}, at {time}",
+                topic.suffix()
+            ))),
+        }
+    }
+}
+
+fn describe(source: &Source) -> String {
+    match &source.kind {
+        Some(source::Kind::ClusterUid(uid)) => format!("the live cluster whose kube-system has the UID {uid}"),
+        Some(source::Kind::Dumps(_)) => "dumps".into(),
+        None => "a source that this version does not know".into(),
+    }
+}

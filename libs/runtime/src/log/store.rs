@@ -1,0 +1,144 @@
+//! The contract of a back end: ordered topics, atomic commits, and one writer for each role.
+//!
+//! Frames, keyframes and recovery are built on it once, in [`Log`](crate::Log).
+
+use crate::Result;
+use freeboard_proto::{Timestamp, topics::Topic};
+use std::{collections::BTreeSet, fmt, ops::Range, time::Duration};
+
+/// A record's place in its topic. Offsets rise, with holes. No record refers to one, so a copy may renumber them.
+pub type Offset = u64;
+
+/// One of a cluster's three writers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub enum Role {
+    /// Writes the events.
+    Watcher,
+    /// Writes the projections.
+    Aggregator,
+    /// Writes the journal and the decisions.
+    Policy,
+}
+
+impl Role {
+    /// Every role, in the pipeline's order.
+    pub const ALL: [Self; 3] = [Self::Watcher, Self::Aggregator, Self::Policy];
+
+    /// Its name in transactional ids, consumer groups and metrics.
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Watcher => "watcher",
+            Self::Aggregator => "aggregator",
+            Self::Policy => "policy",
+        }
+    }
+
+    /// The topics that it alone writes.
+    pub fn outputs(self) -> &'static [Topic] {
+        match self {
+            Self::Watcher => &[Topic::Events],
+            Self::Aggregator => &[Topic::Projections],
+            Self::Policy => &[Topic::Journal, Topic::Headroom, Topic::Replenishment, Topic::Hold],
+        }
+    }
+}
+
+impl fmt::Display for Role {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+/// What is stored beside a frame's closing record, unhashed, so that frames can be found by bisection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mark {
+    /// The frame's number. In a stage's output this is also the stage's position in its input.
+    pub frame: u64,
+    /// The frame's time.
+    pub time: Timestamp,
+    /// The number of the topic's nearest keyframe at or before this frame.
+    pub keyframe: u64,
+}
+
+/// A record as it is stored.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Entry {
+    /// Where it is.
+    pub offset: Offset,
+    /// Its key.
+    pub key: String,
+    /// Its protobuf encoding.
+    pub value: Vec<u8>,
+    /// Present if it closes a frame.
+    pub mark: Option<Mark>,
+}
+
+/// How a cursor will be used.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Pace {
+    /// Many seeks, and a few records after each.
+    Search,
+    /// One seek, then every record.
+    Stream,
+}
+
+/// A back end.
+pub trait Store: Send + Sync {
+    /// The clusters that it holds, in order.
+    fn clusters(&self) -> Result<Vec<String>>;
+
+    /// Creates or checks what this role needs in order to write, and disturbs no writer.
+    fn prepare(&self, cluster: &str, role: Role) -> Result<()>;
+
+    /// Opens a topic for reading. Only committed records are ever seen.
+    fn cursor(&self, cluster: &str, topic: Topic, pace: Pace) -> Result<Box<dyn Cursor>>;
+
+    /// Becomes the role's only writer, by fencing the last one or else by failing. When it returns, whatever
+    /// the last one wrote is either visible or never will be.
+    fn fence(&self, cluster: &str, role: Role) -> Result<Box<dyn Sink>>;
+
+    /// Deletes a topic's records before this offset.
+    fn trim(&self, cluster: &str, topic: Topic, before: Offset) -> Result<()>;
+
+    /// Joins the replicas of a role that share the reading of `input`, for one cluster or for all.
+    fn join(&self, role: Role, input: Topic, only: Option<&str>) -> Result<Box<dyn Membership>>;
+}
+
+/// Reads one topic. It needs a [`seek`](Self::seek) first.
+pub trait Cursor: Send {
+    /// The offsets that committed records lie within, now.
+    fn span(&mut self) -> Result<Range<Offset>>;
+
+    /// Goes to an offset within the span, or to its end.
+    fn seek(&mut self, offset: Offset) -> Result<()>;
+
+    /// The offset before which everything has been read.
+    fn position(&self) -> Offset;
+
+    /// The next record, if there is one before `end`, which must not be past the span's end.
+    fn next_before(&mut self, end: Offset) -> Result<Option<Entry>>;
+
+    /// The next record, as soon as it is committed, or none after `wait`.
+    fn follow(&mut self, wait: Duration) -> Result<Option<Entry>>;
+}
+
+/// Writes a role's topics in transactions. Dropping it abandons the open one. After an error it must be dropped.
+pub trait Sink: Send {
+    /// Adds a record to the open transaction, or opens one. It holds a bounded amount in memory.
+    fn append(&mut self, topic: Topic, key: &str, value: &[u8], mark: Option<&Mark>) -> Result<()>;
+
+    /// Commits the open transaction, on all its topics or on none.
+    fn commit(&mut self) -> Result<()>;
+
+    /// Waits until what has been committed lies within the span of any new cursor.
+    fn settle(&mut self) -> Result<()>;
+}
+
+/// A replica's place in a fleet. It says who should work; fencing alone says who may write.
+pub trait Membership {
+    /// Keeps the membership alive for about `wait`, and returns the clusters that this replica should serve.
+    fn poll(&mut self, wait: Duration) -> Result<BTreeSet<String>>;
+
+    /// Publishes how far a cluster's input has been read, for tools that show lag. Recovery never reads it.
+    fn report(&mut self, cluster: &str, position: Offset);
+}

@@ -1,0 +1,273 @@
+//! One cluster's stage, a step at a time. No step sleeps or depends on a clock, so a simulation can drive it.
+
+use super::{
+    Stage, StageError,
+    served::{Slot, age_seconds},
+};
+use crate::{Edge, Error, ErrorKind, Framed, Log, Reader, Result, Start, Writer, lock};
+use std::{sync::Arc, time::Duration};
+
+/// A transaction takes in no further frame after this many records.
+const BATCH_RECORDS: usize = 10_000;
+/// How long the rest of a committed frame may take to arrive.
+const MID_FRAME_PATIENCE: Duration = Duration::from_secs(20);
+
+/// What a step did.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Step {
+    /// It fenced the last writer and rebuilt its state up to this frame, which is zero if there is no output yet.
+    Recovered(u64),
+    /// It committed the output up to this frame.
+    Committed(u64),
+    /// No input came.
+    Idle,
+}
+
+/// Runs a stage for one cluster.
+pub struct Runner<S: Stage> {
+    log: Log,
+    cluster: String,
+    pub(super) slot: Arc<Slot<S>>,
+    session: Option<Session<S>>,
+    /// The frames up to this one go in a transaction each, as a bad record lies just ahead.
+    careful_until: u64,
+}
+
+/// What is dropped, along with the stage's state, after any error.
+struct Session<S: Stage> {
+    reader: Reader<S::Input>,
+    writer: Writer<S::Output>,
+    /// The last frame that was read to its end.
+    frame: Option<u64>,
+    /// The epoch of the output, which every keyframe of the input must have.
+    epoch: Option<Vec<u8>>,
+}
+
+impl<S: Stage> Runner<S> {
+    /// A runner that has not touched the log yet.
+    pub fn new(log: &Log, cluster: &str) -> Self {
+        Self { log: log.clone(), cluster: cluster.into(), slot: Arc::default(), session: None, careful_until: 0 }
+    }
+
+    /// Recovers if need be; else waits up to `wait` for input, and commits the output of the frames that are there.
+    ///
+    /// After an error nothing is kept, and the next step recovers.
+    pub fn step(&mut self, wait: Duration) -> Result<Step> {
+        let outcome = match self.session.take() {
+            Some(session) => self.advance(session, wait),
+            None => self.recover(),
+        };
+        if self.session.is_none() {
+            self.forget();
+        }
+        outcome
+    }
+
+    /// Processes all the input that has been committed by now, and returns the last frame once readers can see it.
+    pub fn catch_up(&mut self) -> Result<u64> {
+        let target = self.log.head(&self.cluster, S::Input::TOPIC)?.map_or(0, |head| head.frame);
+        loop {
+            if let Some(session) = &mut self.session
+                && let reached = session.frame.unwrap_or(0)
+                && reached >= target
+            {
+                return session.writer.settle().map(|()| reached);
+            }
+            if self.step(MID_FRAME_PATIENCE)? == Step::Idle {
+                return Err(Error::unreachable(format!(
+                    "frame {target} of {} did not arrive; try again",
+                    self.cluster
+                )));
+            }
+        }
+    }
+
+    /// Looks at the stage, if it has recovered.
+    pub fn inspect<T>(&self, look: impl FnOnce(&S) -> T) -> Option<T> {
+        lock(&self.slot.stage).as_ref().map(look)
+    }
+
+    pub(super) fn forget(&mut self) {
+        self.session = None;
+        *lock(&self.slot.stage) = None;
+        lock(&self.slot.progress).lag_seconds = None;
+    }
+
+    /// Fences first, and only then reads the position: no earlier writer can move it afterwards.
+    fn recover(&mut self) -> Result<Step> {
+        let writer = self.log.write::<S::Output>(&self.cluster)?;
+        let head = writer.head();
+        let mut stage = S::default();
+        let epoch = if head.is_some() { self.remember(&mut stage)? } else { None };
+        let reader = self.log.read(&self.cluster, head.map_or(Start::Oldest, |head| Start::Frame(head.frame)))?;
+        let mut session = Session { reader, writer, frame: None, epoch };
+        if let Some(head) = head {
+            session.observe(&mut stage, head.frame)?;
+        }
+        *lock(&self.slot.stage) = Some(stage);
+        let mut progress = lock(&self.slot.progress);
+        (progress.head, progress.lag_seconds, progress.stopped) = (head, Some(0.0), None);
+        self.session = Some(session);
+        Ok(Step::Recovered(head.map_or(0, |head| head.frame)))
+    }
+
+    /// Shows the stage its own output, and returns that output's epoch.
+    fn remember(&self, stage: &mut S) -> Result<Option<Vec<u8>>> {
+        let mut epoch = None;
+        for output in self.log.read::<S::Output>(&self.cluster, Start::Latest)? {
+            let output = output?;
+            match output.edge() {
+                Edge::Keyframe(keyframe) => epoch = Some(keyframe.epoch.clone()),
+                _ if epoch.is_none() => return Err(keyframe_missing::<S::Output>()),
+                _ => {}
+            }
+            if stage.remember(output).is_break() {
+                break;
+            }
+        }
+        Ok(epoch)
+    }
+
+    fn advance(&mut self, mut session: Session<S>, wait: Duration) -> Result<Step> {
+        let before = session.writer.head();
+        let first = session.reader.follow(wait)?;
+        let step = match first {
+            None => Step::Idle,
+            Some(first) => match self.apply_batch(&mut session, first) {
+                Ok(()) => session.writer.commit().map(|()| Step::Committed(session.frame.unwrap_or(0)))?,
+                // The good frames before a bad record share its transaction: redo them, each in its own.
+                Err(error) if error.kind() == ErrorKind::Damaged && session.frame > before.map(|head| head.frame) => {
+                    self.careful_until = session.frame.unwrap_or(0);
+                    drop(session);
+                    self.forget();
+                    return self.recover();
+                }
+                Err(error) => return Err(error),
+            },
+        };
+        let head = session.writer.head();
+        let mut progress = lock(&self.slot.progress);
+        progress.position = Some(session.reader.position());
+        if head != before {
+            (progress.head, progress.lag_seconds) = (head, head.as_ref().map(age_seconds));
+        }
+        drop(progress);
+        self.session = Some(session);
+        if head.map(|head| head.keyframe) != before.map(|head| head.keyframe) {
+            self.trim();
+        }
+        Ok(step)
+    }
+
+    /// Applies the frame that `first` opens, and the frames that are already waiting behind it.
+    fn apply_batch(&self, session: &mut Session<S>, first: S::Input) -> Result<()> {
+        let mut stage = lock(&self.slot.stage);
+        let stage = stage.as_mut().expect("a session has its stage");
+        let (mut next, mut records) = (Some(first), 0);
+        while let Some(input) = next {
+            records += 1;
+            next = if !session.apply(stage, input)? {
+                Some(session.rest_of_frame()?)
+            } else if records < BATCH_RECORDS && session.frame > Some(self.careful_until) {
+                session.reader.follow(Duration::ZERO)?
+            } else {
+                None
+            };
+        }
+        Ok(())
+    }
+
+    /// A failure only delays the trimming until the next keyframe.
+    fn trim(&mut self) {
+        let (Some(retention), Some(session)) = (self.inspect(S::retention).flatten(), &mut self.session) else {
+            return;
+        };
+        let cluster = self.cluster.as_str();
+        match session.writer.settle().and_then(|()| self.log.trim(cluster, retention)) {
+            Ok(Some(keyframe)) => tracing::info!(cluster, keyframe, "trimmed the log"),
+            Ok(None) => {}
+            Err(error) => tracing::warn!(cluster, "cannot trim the log: {error}"),
+        }
+    }
+}
+
+impl<S: Stage> Session<S> {
+    fn observe(&mut self, stage: &mut S, position: u64) -> Result<()> {
+        while self.frame < Some(position) {
+            let Some(input) = self.reader.next() else {
+                return Err(Error::damaged(format!(
+                    "the {} has reached frame {position}, but its input ends before that; restore the {} topic, \
+                     or delete all six topics of the cluster to start afresh",
+                    S::Output::WRITER,
+                    S::Input::TOPIC.suffix()
+                )));
+            };
+            let input = input?;
+            let closed = self.check(&input)?;
+            stage.observe(input).map_err(|error| self.refused(&error))?;
+            self.frame = closed.or(self.frame);
+        }
+        Ok(())
+    }
+
+    /// Returns whether the record closed its frame.
+    fn apply(&mut self, stage: &mut S, input: S::Input) -> Result<bool> {
+        let closed = self.check(&input)?;
+        let mut written = Ok(());
+        let applied = stage.apply(input, &mut |output| {
+            if written.is_ok() {
+                written = self.writer.append(&output);
+            }
+        });
+        written?;
+        applied.map_err(|error| self.refused(&error))?;
+        self.frame = closed.or(self.frame);
+        Ok(closed.is_some())
+    }
+
+    fn rest_of_frame(&mut self) -> Result<S::Input> {
+        self.reader
+            .follow(MID_FRAME_PATIENCE)?
+            .ok_or_else(|| Error::unreachable(format!("{}: the rest of the frame did not arrive", self.whereabouts())))
+    }
+
+    /// Refuses input that does not continue what was read, and returns the frame that it closes.
+    fn check(&mut self, input: &S::Input) -> Result<Option<u64>> {
+        match input.edge() {
+            Edge::Keyframe(keyframe) if *self.epoch.get_or_insert_with(|| keyframe.epoch.clone()) != keyframe.epoch => {
+                Err(Error::damaged(format!(
+                    "{}: this is another log than the one that the {} topic came from; \
+                     a cluster's six topics can only be deleted together",
+                    self.whereabouts(),
+                    S::Output::TOPIC.suffix()
+                )))
+            }
+            Edge::Keyframe(_) => Ok(None),
+            _ if self.epoch.is_none() => Err(keyframe_missing::<S::Input>()),
+            Edge::Tick { frame, .. } if self.frame.is_some_and(|last| last.checked_add(1) != Some(frame)) => {
+                Err(Error::damaged(format!(
+                    "{}: the next frame is {frame}, so records were lost or added; `freeboard replay` shows where",
+                    self.whereabouts()
+                )))
+            }
+            Edge::Tick { frame, .. } => Ok(Some(frame)),
+            Edge::Inside => Ok(None),
+        }
+    }
+
+    fn refused(&self, error: &StageError) -> Error {
+        Error::damaged(format!("{}: {error}", self.whereabouts()))
+    }
+
+    fn whereabouts(&self) -> String {
+        let topic = S::Input::TOPIC.suffix();
+        self.frame.map_or_else(|| topic.into(), |frame| format!("{topic}, after frame {frame}"))
+    }
+}
+
+fn keyframe_missing<R: Framed>() -> Error {
+    Error::damaged(format!(
+        "the {} topic lacks the keyframe to start from; let nothing but freeboard write or delete its records",
+        R::TOPIC.suffix()
+    ))
+}

@@ -1,0 +1,113 @@
+//! The pipeline's own metrics.
+
+use crate::{Framed, Role};
+use freeboard_proto::{
+    Timestamp,
+    v1::{Verdict, decision::Evidence},
+};
+use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
+use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
+use std::{collections::BTreeMap, sync::OnceLock};
+
+const EVENTS: &str = "freeboard_events_total";
+const DECISIONS: &str = "freeboard_decisions_total";
+const LATENCY: &str = "freeboard_decision_latency_seconds";
+const RECOVERIES: &str = "freeboard_stage_recoveries_total";
+const LAG: &str = "freeboard_stage_lag_seconds";
+const FRAME: &str = "freeboard_stage_frame";
+const STOPPED: &str = "freeboard_stage_stopped";
+const LATENCY_BUCKETS: [f64; 14] = [0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0];
+
+/// The process's recorder. Until this is called, nothing is recorded.
+pub(super) fn recorder() -> &'static PrometheusHandle {
+    static HANDLE: OnceLock<PrometheusHandle> = OnceLock::new();
+    HANDLE.get_or_init(|| {
+        let recorder =
+            PrometheusBuilder::new().set_buckets(&LATENCY_BUCKETS).expect("there are buckets").build_recorder();
+        let handle = recorder.handle();
+        if metrics::set_global_recorder(recorder).is_err() {
+            tracing::warn!("another metrics recorder is installed, so /metrics lacks the counters");
+        }
+        describe_counter!(EVENTS, "Events committed, by the Kubernetes kind or else the kind of event.");
+        describe_counter!(DECISIONS, "Decisions committed. Heartbeats are not counted.");
+        describe_histogram!(LATENCY, "Seconds from a frame's tick to the commit of each of its decisions.");
+        describe_counter!(RECOVERIES, "Times that a stage dropped its state because the log failed.");
+        handle
+    })
+}
+
+/// Counts that a stage has dropped its state because the log failed.
+pub fn count_recovery(cluster: &str, stage: Role) {
+    counter!(RECOVERIES, "cluster" => cluster.to_owned(), "stage" => stage.name()).increment(1);
+}
+
+pub(crate) fn seconds_since(time: Timestamp) -> f64 {
+    jiff::Timestamp::now().duration_since(time.into()).as_secs_f64().max(0.0)
+}
+
+/// What a transaction holds, which counts only once it is committed.
+pub(crate) struct Tally {
+    cluster: String,
+    events: BTreeMap<String, u64>,
+    decisions: Vec<(&'static str, Verdict, Timestamp)>,
+}
+
+impl Tally {
+    pub fn new(cluster: &str) -> Self {
+        Self { cluster: cluster.into(), events: BTreeMap::new(), decisions: Vec::new() }
+    }
+
+    pub fn add(&mut self, record: &impl Framed) {
+        if let Some(kind) = record.event_kind() {
+            match self.events.get_mut(kind) {
+                Some(count) => *count += 1,
+                None => drop(self.events.insert(kind.into(), 1)),
+            }
+        }
+        let Some(decision) = record.published() else { return };
+        let kind = match decision.evidence {
+            Some(Evidence::Headroom(_)) => "headroom",
+            Some(Evidence::Replenishment(_)) => "replenishment",
+            Some(Evidence::Hold(_)) => "hold",
+            Some(Evidence::Heartbeat(_)) | None => return,
+        };
+        self.decisions.push((kind, decision.verdict(), decision.time.unwrap_or_default()));
+    }
+
+    pub fn publish(&mut self) {
+        for (kind, count) in std::mem::take(&mut self.events) {
+            counter!(EVENTS, "cluster" => self.cluster.clone(), "kind" => kind).increment(count);
+        }
+        for (kind, verdict, time) in self.decisions.drain(..) {
+            let verdict = verdict.as_str_name().trim_start_matches("VERDICT_");
+            counter!(DECISIONS, "cluster" => self.cluster.clone(), "type" => kind, "verdict" => verdict).increment(1);
+            histogram!(LATENCY, "cluster" => self.cluster.clone()).record(seconds_since(time));
+        }
+    }
+}
+
+/// How a stage is doing with a cluster.
+pub(crate) struct StageGauges {
+    pub cluster: String,
+    pub stage: Role,
+    pub frame: Option<u64>,
+    pub lag_seconds: Option<f64>,
+    pub stopped: bool,
+}
+
+/// Renders with a recorder of its own, so that a series goes when its cluster moves to another replica.
+pub(super) fn render(stages: impl Iterator<Item = StageGauges>) -> String {
+    let recorder = PrometheusBuilder::new().build_recorder();
+    metrics::with_local_recorder(&recorder, || {
+        describe_gauge!(LAG, "Age of the stage's last frame when committed, or its age now while the stage is down.");
+        describe_gauge!(FRAME, "The number of the last frame that the stage has committed.");
+        describe_gauge!(STOPPED, "1 if a bad record or topic has stopped the stage for this cluster, else 0.");
+        for gauges in stages {
+            let labels = [("cluster", gauges.cluster), ("stage", gauges.stage.name().into())];
+            gauge!(STOPPED, &labels).set(u8::from(gauges.stopped));
+            gauges.lag_seconds.into_iter().for_each(|seconds| gauge!(LAG, &labels).set(seconds));
+            gauges.frame.into_iter().for_each(|frame| gauge!(FRAME, &labels).set(frame as f64));
+        }
+    });
+    recorder.handle().render()
+}
