@@ -4,6 +4,7 @@ use prost::Message;
 use std::{env, error::Error, fs, path::PathBuf};
 
 const FILES: [&str; 6] = ["decision", "event", "journal", "object", "pod", "projection"];
+const ORDERED: &str = "#[derive(PartialOrd, Ord)]";
 
 fn main() -> Result<(), Box<dyn Error>> {
     println!("cargo:rerun-if-changed=freeboard");
@@ -14,6 +15,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     // Ordered maps make the encoding deterministic, which the hash chain needs.
     prost_build::Config::new()
         .btree_map(["."])
+        .type_attribute(".freeboard.v1.Workload", ORDERED)
+        .type_attribute(".freeboard.v1.WorkloadRef", ORDERED)
+        .type_attribute(".freeboard.v1.ObjectKey", ORDERED)
+        .type_attribute(".freeboard.v1.Owner", ORDERED)
         .compile_well_known_types()
         .extern_path(".google.protobuf", "crate::time")
         .compile_fds(descriptors)?;

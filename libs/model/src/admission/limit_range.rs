@@ -1,0 +1,101 @@
+//! A LimitRange's defaults and checks.
+
+use super::{Cause, Refusal, require};
+use crate::{Quantity, Resources, TextMap, pod::Totals};
+use freeboard_proto::v1::{Claim, LimitRange, LimitRangeItem, PodSpec};
+
+fn items<'a>(range: &'a LimitRange, of_type: &'a str) -> impl Iterator<Item = &'a LimitRangeItem> {
+    range.items.iter().filter(move |item| item.r#type == of_type)
+}
+
+/// Fills what containers lack, and returns each container and resource that got a value.
+pub(super) fn fill_defaults(range: &LimitRange, spec: &mut PodSpec) -> Vec<(String, String)> {
+    // A later entry overrides an earlier one, so each chain of fallbacks is written from its weakest end.
+    let (mut limits, mut requests) = (TextMap::new(), TextMap::new());
+    for item in items(range, "Container") {
+        limits.extend([&item.max, &item.default_limit].into_iter().flat_map(Clone::clone));
+        requests.extend(
+            [&item.min, &item.max, &item.default_limit, &item.default_request].into_iter().flat_map(Clone::clone),
+        );
+    }
+    let mut filled = Vec::new();
+    for container in &mut spec.containers {
+        for (own, defaults) in [(&mut container.limits, &limits), (&mut container.requests, &requests)] {
+            for (resource, amount) in defaults {
+                own.entry(resource.clone()).or_insert_with(|| {
+                    filled.push((container.name.clone(), resource.clone()));
+                    amount.clone()
+                });
+            }
+        }
+    }
+    filled
+}
+
+pub(super) fn check_pod(name: &str, range: &LimitRange, spec: &PodSpec) -> Result<(), Refusal> {
+    for item in items(range, "Container") {
+        for container in &spec.containers {
+            let own =
+                Totals { requests: Resources::read(&container.requests), limits: Resources::read(&container.limits) };
+            check(name, item, &format!("container {}", container.name), &own)?;
+        }
+    }
+    items(range, "Pod").try_for_each(|item| check(name, item, "the pod", &totals_as_written(spec)))
+}
+
+/// The pod's totals without overhead, in which a resource that is named as zero stays.
+fn totals_as_written(spec: &PodSpec) -> Totals {
+    let mut totals = Totals::of_spec(&PodSpec { overhead: TextMap::new(), ..spec.clone() });
+    for container in &spec.containers {
+        for (total, written) in [(&mut totals.requests, &container.requests), (&mut totals.limits, &container.limits)] {
+            written.keys().for_each(|name| total.set(name, total.amount(name)));
+        }
+    }
+    totals
+}
+
+pub(super) fn check_claim(name: &str, range: &LimitRange, claim: &Claim) -> Result<(), Refusal> {
+    // A claim has only a request, and both bounds apply to that.
+    let size: Resources = claim.request.parse().ok().map(|size| ("storage", size)).into_iter().collect();
+    let own = Totals { requests: size.clone(), limits: size };
+    items(range, "PersistentVolumeClaim").try_for_each(|item| check(name, item, "the claim", &own))
+}
+
+fn check(range: &str, item: &LimitRangeItem, who: &str, own: &Totals) -> Result<(), Refusal> {
+    let cause = Cause::LimitRange(range.into());
+    let has = |resource: &str| {
+        let [request, limit] = [&own.requests, &own.limits]
+            .map(|list| list.get(resource).map_or("none".into(), |amount| amount.spelled_for(resource)));
+        format!("{who} has request {request} and limit {limit}")
+    };
+    for (resource, min) in Resources::read(&item.min).iter() {
+        let holds = own.requests.get(resource).is_some_and(|request| request >= min)
+            && own.limits.get(resource).is_none_or(|limit| limit >= min);
+        require(holds, &cause, || {
+            let min = min.spelled_for(resource);
+            let problem = format!("LimitRange {range} needs at least {min} of {resource}, and {}", has(resource));
+            (problem, format!("request at least {min}"))
+        })?;
+    }
+    for (resource, max) in Resources::read(&item.max).iter() {
+        let holds = own.limits.get(resource).is_some_and(|limit| limit <= max) && own.requests.amount(resource) <= max;
+        require(holds, &cause, || {
+            let max = max.spelled_for(resource);
+            let problem = format!("LimitRange {range} allows at most {max} of {resource}, and {}", has(resource));
+            (problem, format!("keep the request and the limit to {max}"))
+        })?;
+    }
+    Resources::read(&item.max_ratio).iter().try_for_each(|(resource, ratio)| {
+        let (request, limit) = (own.requests.amount(resource), own.limits.amount(resource));
+        let within =
+            limit.millis().saturating_mul(Quantity::ONE.millis()) <= request.millis().saturating_mul(ratio.millis());
+        require(request > Quantity::ZERO && limit > Quantity::ZERO && within, &cause, || {
+            let times = ratio.as_f64();
+            let problem = format!(
+                "LimitRange {range} needs a {resource} limit of at most {times} times the request, and {}",
+                has(resource)
+            );
+            (problem, "set both, and bring them closer".into())
+        })
+    })
+}

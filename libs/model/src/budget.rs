@@ -1,0 +1,116 @@
+//! A budget's figures, and whether something new would pass it.
+
+use crate::{Quantity, Resources, quota::Charge};
+use freeboard_proto::v1::{Budget, BudgetType, Gap};
+
+/// A budget's row, with its lists ready for arithmetic.
+#[derive(Clone, Debug)]
+pub struct Ledger {
+    /// The row.
+    pub row: Budget,
+    /// Its limits.
+    pub hard: Resources,
+    /// What counts against them: our own count, or the quota's status where that is larger, since Kubernetes admits
+    /// by the status. A resource that is unknown or unenforced is absent.
+    pub charged: Resources,
+}
+
+/// Why a budget would not let something be created.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Objection {
+    /// The limit would be passed.
+    Exceeded {
+        /// The quota name.
+        resource: String,
+        /// What would be added.
+        requested: Quantity,
+        /// What is charged already.
+        used: Quantity,
+        /// The limit.
+        hard: Quantity,
+    },
+    /// The resource is limited, and a container does not say how much of it it needs.
+    MustSpecify {
+        /// The quota name.
+        resource: &'static str,
+        /// The container.
+        container: String,
+    },
+    /// It cannot be told.
+    Unknown(Gap),
+}
+
+impl Ledger {
+    /// Reads a row.
+    pub fn new(row: Budget) -> Self {
+        let status = Resources::read(&row.status_used);
+        let charged =
+            Resources::read(&row.used).iter().map(|(name, used)| (name, used.max(status.amount(name)))).collect();
+        Self { hard: Resources::read(&row.hard), charged, row }
+    }
+
+    /// Whether it counts core objects under ResourceQuota's names.
+    pub fn counts_core_objects(&self) -> bool {
+        matches!(self.row.r#type(), BudgetType::Quota | BudgetType::Tenant)
+    }
+
+    /// Each limit with what is charged against it, where that is known.
+    pub fn lines(&self) -> impl Iterator<Item = (&str, Quantity, Quantity)> {
+        self.hard.iter().filter_map(|(name, hard)| Some((name, self.charged.get(name)?, hard)))
+    }
+
+    /// Each limit minus its charge, which may be below zero. Nothing while the limits themselves are in doubt.
+    pub fn room(&self) -> Resources {
+        self.lines().filter(|_| self.row.gap.is_none()).map(|(name, charged, hard)| (name, hard - charged)).collect()
+    }
+
+    /// What is in doubt, without repeats.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let mut gaps: Vec<_> = self.row.gap.iter().chain(self.row.unknown.values()).cloned().collect();
+        gaps.sort_by(|one, other| one.what.cmp(&other.what));
+        gaps.dedup_by(|one, other| one.what == other.what);
+        gaps
+    }
+
+    /// What stands against creating a core object, if anything does. A sure refusal goes before a doubt.
+    pub fn objection(&self, charge: &Charge) -> Option<Objection> {
+        if !self.counts_core_objects() || !charge.traits.matches(&self.row.scopes) {
+            return None;
+        }
+        // Only Kubernetes' own admission insists on values; a tenant's budget just adds up what there is.
+        let mut unspecified = charge.unspecified.iter().filter(|_| self.row.r#type() == BudgetType::Quota);
+        match unspecified.find(|(name, _)| self.hard.get(name).is_some()) {
+            Some((resource, container)) => Some(Objection::MustSpecify { resource, container: container.clone() }),
+            None => self.objection_to(&charge.usage),
+        }
+    }
+
+    /// What stands against this increase of usage that the budget counts.
+    pub fn objection_to(&self, increase: &Resources) -> Option<Objection> {
+        let mut increased = increase.iter().filter(|(_, amount)| *amount > Quantity::ZERO);
+        let mut doubt = self.row.gap.as_ref();
+        let exceeded = increased.find_map(|(name, requested)| {
+            let hard = self.hard.get(name)?;
+            doubt = doubt.or(self.row.unknown.get(name));
+            let used = self.charged.get(name).filter(|_| self.row.gap.is_none())?;
+            (used + requested > hard).then(|| Objection::Exceeded { resource: name.into(), requested, used, hard })
+        });
+        exceeded.or_else(|| doubt.cloned().map(Objection::Unknown))
+    }
+
+    /// Counts a core object in, or with a negative number out, as admission would. The row is left as it was.
+    pub fn charge(&mut self, charge: &Charge, times: i64) {
+        if self.counts_core_objects() && charge.traits.matches(&self.row.scopes) {
+            self.add_usage(&charge.usage, times);
+        }
+    }
+
+    /// Adds usage that the budget counts, so many times.
+    pub fn add_usage(&mut self, usage: &Resources, times: i64) {
+        for (name, amount) in usage.iter() {
+            if let Some(charged) = self.charged.get(name) {
+                self.charged.set(name, charged + amount * times);
+            }
+        }
+    }
+}

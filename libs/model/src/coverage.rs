@@ -1,0 +1,48 @@
+//! Which kinds can be read.
+
+use crate::kinds;
+use freeboard_proto::v1::{Coverage, Gap};
+use std::collections::BTreeMap;
+
+/// The coverage of every watched kind. A kind that is not in it is unknown.
+#[derive(Clone, Debug, Default)]
+pub struct Coverages(BTreeMap<String, Coverage>);
+
+impl Coverages {
+    /// Sets a kind's coverage, and says whether that changed it.
+    pub fn set(&mut self, coverage: Coverage) -> bool {
+        self.0.insert(coverage.resource.clone(), coverage.clone()) != Some(coverage)
+    }
+
+    /// Forgets a kind, and says whether it was known.
+    pub fn remove(&mut self, resource: &str) -> bool {
+        self.0.remove(resource).is_some()
+    }
+
+    /// Every watched kind.
+    pub fn iter(&self) -> impl Iterator<Item = &Coverage> {
+        self.0.values()
+    }
+
+    /// Why a kind cannot be read, if it cannot.
+    pub fn gap(&self, resource: &str) -> Option<Gap> {
+        let why = self.0.get(resource).map_or("it is not watched", |coverage| &coverage.gap);
+        (!why.is_empty()).then(|| Gap { what: resource.into(), why: why.into() })
+    }
+
+    /// The gaps among these kinds.
+    pub fn gaps_in<'a>(&self, resources: impl IntoIterator<Item = &'a str>) -> Vec<Gap> {
+        resources.into_iter().filter_map(|resource| self.gap(resource)).collect()
+    }
+
+    /// Whether nothing but quotas' counts depends on a kind.
+    pub fn is_counted_only(&self, resource: &str) -> bool {
+        self.0.get(resource).map_or_else(|| kinds::by_resource(resource).is_none(), |coverage| coverage.counted_only)
+    }
+
+    /// The gaps in core and custom kinds. A core kind may be listed twice.
+    pub(crate) fn gaps(&self) -> Vec<Gap> {
+        let watched = self.iter().filter(|coverage| !coverage.counted_only).map(|coverage| coverage.resource.as_str());
+        self.gaps_in(watched.chain(kinds::CORE.iter().map(|core| core.resource)))
+    }
+}

@@ -1,0 +1,168 @@
+//! The fold of projections, which the policy, preflight, reports and metrics all read.
+
+mod fold;
+mod nodes;
+mod pods;
+mod refusing;
+
+pub use fold::Change;
+pub use nodes::Node;
+pub use pods::{Pod, Shape};
+pub use refusing::Waiting;
+
+use crate::{Config, Coverages, Cursor, Ledger, ObjectStore, Packed, Subject, TextMap, kinds};
+use freeboard_proto::v1::{
+    Budget, DanglingReference, Exposure, Gap, NamespaceUsage, PoolUsage, Shortfall, Tick, WorkloadUsage,
+};
+use smol_str::SmolStr;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// Rows by namespace, then kind, then name.
+type Namespaced<Row> = BTreeMap<(SmolStr, SmolStr, SmolStr), Packed<Row>>;
+
+fn in_namespace<'a, Row: prost::Message + Default>(
+    rows: &'a Namespaced<Row>,
+    namespace: &str,
+) -> impl Iterator<Item = Row> + use<'a, Row> {
+    let namespace = SmolStr::from(namespace);
+    let from = rows.range((namespace.clone(), SmolStr::default(), SmolStr::default())..);
+    from.take_while(move |((of, ..), _)| *of == namespace).map(|(_, row)| row.get())
+}
+
+/// A cluster as its projections show it. It is whole only between frames.
+///
+/// Rows hold the last figures of a kind that has a gap: ask [`View::coverage`] before relying on them. Lists in rows
+/// leave out what is zero. Everything iterates in the order of its keys.
+#[derive(Clone, Debug, Default)]
+pub struct View {
+    cursor: Cursor,
+    config: Arc<Config>,
+    coverage: Coverages,
+    objects: ObjectStore,
+    nodes: nodes::Nodes,
+    pods: pods::Pods,
+    pools: BTreeMap<SmolStr, Packed<PoolUsage>>,
+    namespaces: BTreeMap<SmolStr, Packed<NamespaceUsage>>,
+    budgets: BTreeMap<SmolStr, Packed<Budget>>,
+    workloads: Namespaced<WorkloadUsage>,
+    shortfalls: Namespaced<Shortfall>,
+    exposures: Namespaced<Exposure>,
+    dangling: Namespaced<DanglingReference>,
+}
+
+impl View {
+    /// Where in the log it is.
+    pub fn cursor(&self) -> &Cursor {
+        &self.cursor
+    }
+
+    /// The tick of its last frame.
+    pub fn tick(&self) -> Option<&Tick> {
+        self.cursor.tick()
+    }
+
+    /// The cluster's name.
+    pub fn cluster(&self) -> &str {
+        self.cursor.keyframe().map_or("", |keyframe| &keyframe.cluster)
+    }
+
+    /// The log's epoch, which also salts its template digests.
+    pub fn epoch(&self) -> &[u8] {
+        self.cursor.keyframe().map_or(&[], |keyframe| &keyframe.epoch)
+    }
+
+    /// The config.
+    pub fn config(&self) -> &Arc<Config> {
+        &self.config
+    }
+
+    /// Which kinds can be read.
+    pub fn coverage(&self) -> &Coverages {
+        &self.coverage
+    }
+
+    /// Everything that is unknown, each once: kinds, and what else budgets could not count.
+    pub fn gaps(&self) -> Vec<Gap> {
+        let all = self.coverage.gaps().into_iter().chain(self.budgets().flat_map(|ledger| ledger.gaps()));
+        all.map(|gap| (gap.what.clone(), gap)).collect::<BTreeMap<_, _>>().into_values().collect()
+    }
+
+    /// Every object but the pods.
+    pub fn objects(&self) -> &ObjectStore {
+        &self.objects
+    }
+
+    /// A namespace's labels, if its object is known.
+    pub fn namespace_labels(&self, namespace: &str) -> Option<TextMap> {
+        self.objects.get(kinds::NAMESPACES, "", namespace).map(|object| object.labels)
+    }
+
+    /// The sums of a pool.
+    pub fn pool(&self, name: &str) -> Option<PoolUsage> {
+        self.pools.get(name).map(Packed::get)
+    }
+
+    /// The sums of every pool.
+    pub fn pools(&self) -> impl Iterator<Item = PoolUsage> {
+        self.pools.values().map(Packed::get)
+    }
+
+    /// The sums and the owners of a namespace.
+    pub fn namespace(&self, name: &str) -> Option<NamespaceUsage> {
+        self.namespaces.get(name).map(Packed::get)
+    }
+
+    /// The sums and the owners of every namespace.
+    pub fn namespaces(&self) -> impl Iterator<Item = NamespaceUsage> {
+        self.namespaces.values().map(Packed::get)
+    }
+
+    /// The sums of every workload.
+    pub fn workloads(&self) -> impl Iterator<Item = WorkloadUsage> {
+        self.workloads.values().map(Packed::get)
+    }
+
+    /// The sums of a namespace's workloads.
+    pub fn workloads_in(&self, namespace: &str) -> impl Iterator<Item = WorkloadUsage> + use<'_> {
+        in_namespace(&self.workloads, namespace)
+    }
+
+    /// The budget with this subject.
+    pub fn budget(&self, subject: &str) -> Option<Ledger> {
+        self.budgets.get(subject).map(|row| Ledger::new(row.get()))
+    }
+
+    /// Every budget.
+    pub fn budgets(&self) -> impl Iterator<Item = Ledger> {
+        self.budgets.values().map(|row| Ledger::new(row.get()))
+    }
+
+    /// The subject of every budget.
+    pub fn budget_subjects(&self) -> impl Iterator<Item = &str> {
+        self.budgets.keys().map(SmolStr::as_str)
+    }
+
+    /// The blueprints and the quotas of a namespace.
+    pub fn budgets_in(&self, namespace: &str) -> impl Iterator<Item = Ledger> + use<'_> {
+        let prefixes = [Subject::Blueprint(namespace, ""), Subject::Quota(namespace, "")].map(|of| of.to_string());
+        prefixes.into_iter().flat_map(|prefix| {
+            let from = self.budgets.range(SmolStr::from(&prefix)..);
+            from.take_while(move |(subject, _)| subject.starts_with(&prefix)).map(|(_, row)| Ledger::new(row.get()))
+        })
+    }
+
+    /// The budget of a namespace's tenant.
+    pub fn tenant_budget_of(&self, namespace: &str) -> Option<Ledger> {
+        self.budget(&Subject::Tenant(&self.namespace(namespace)?.tenant).to_string())
+    }
+
+    /// What a default memory limit could break in a namespace that `memoryDefaults` selects.
+    pub fn exposures_in(&self, namespace: &str) -> impl Iterator<Item = Exposure> + use<'_> {
+        in_namespace(&self.exposures, namespace)
+    }
+
+    /// The references of custom objects that lead nowhere.
+    pub fn dangling_references(&self) -> impl Iterator<Item = DanglingReference> {
+        self.dangling.values().map(Packed::get)
+    }
+}

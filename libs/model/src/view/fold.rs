@@ -1,0 +1,139 @@
+//! How one projection changes the view.
+
+use super::View;
+use crate::{FrameError, Packed, Stored, frame::read_config, kinds};
+use freeboard_proto::{
+    UnknownRecord,
+    v1::{Keyframe, Object, ObjectKey, Projection, WorkloadRef, projection::Kind},
+};
+use smol_str::SmolStr;
+use std::{collections::BTreeMap, sync::Arc};
+
+/// What a projection changed, for readers that re-evaluate only what it touches.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Change {
+    /// Nothing that a decision reads. A restated row is always this.
+    Nothing,
+    /// The frame has ended.
+    Tick,
+    /// The config, a kind's coverage, or the rules.
+    Everything,
+    /// An object other than a pod.
+    Object(ObjectKey),
+    /// A pod, or what is charged to a node.
+    Placement,
+    /// The sums of a pool.
+    Pool,
+    /// The owners of this namespace, or its sums.
+    Namespace(SmolStr),
+    /// The budget with this subject.
+    Budget(SmolStr),
+    /// A shortfall in this namespace.
+    Shortfall(SmolStr),
+    /// An exposure in this namespace.
+    Exposure(SmolStr),
+}
+
+impl Change {
+    fn when(self, changed: bool) -> Self {
+        if changed { self } else { Self::Nothing }
+    }
+}
+
+/// Stores or removes a row, and says whether that changed anything.
+fn put<Key: Ord, Row>(rows: &mut BTreeMap<Key, Packed<Row>>, key: Key, row: &Row, removed: bool) -> bool
+where
+    Row: prost::Message + Default + PartialEq,
+{
+    if removed {
+        return rows.remove(&key).is_some();
+    }
+    let packed = Packed::new(row);
+    let changed = rows.get(&key) != Some(&packed);
+    rows.insert(key, packed);
+    changed
+}
+
+fn place(workload: &Option<WorkloadRef>) -> (SmolStr, SmolStr, SmolStr) {
+    workload
+        .as_ref()
+        .map(|at| (at.namespace.as_str().into(), at.kind.as_str().into(), at.name.as_str().into()))
+        .unwrap_or_default()
+}
+
+impl View {
+    /// Folds in one projection. The first must be a keyframe.
+    pub fn apply(&mut self, Projection { kind, removed }: Projection) -> Result<Change, FrameError> {
+        let kind = kind.ok_or(UnknownRecord::Kind)?;
+        if !matches!(kind, Kind::Keyframe(_)) {
+            self.cursor.keyframe()?;
+        }
+        Ok(match kind {
+            Kind::Keyframe(keyframe) => self.open(keyframe)?,
+            Kind::Tick(tick) => self.cursor.close(tick).map(|()| Change::Tick)?,
+            Kind::Config(record) => {
+                let config = Arc::new(read_config(&record)?);
+                Change::Everything.when(std::mem::replace(&mut self.config, config) != self.config)
+            }
+            Kind::Coverage(coverage) if removed => Change::Everything.when(self.coverage.remove(&coverage.resource)),
+            Kind::Coverage(coverage) => Change::Everything.when(self.coverage.set(coverage)),
+            Kind::Object(object) => self.put_object(object, removed)?,
+            Kind::Shape(shape) => {
+                self.pods.put_shape(shape, removed);
+                Change::Nothing
+            }
+            Kind::Pod(pod) => Change::Placement.when(self.pods.put(pod, removed)?),
+            Kind::Node(usage) => Change::Placement.when(!removed && self.nodes.charge(&usage)),
+            Kind::Pool(pool) => Change::Pool.when(put(&mut self.pools, pool.name.as_str().into(), &pool, removed)),
+            Kind::Namespace(usage) => {
+                let name = SmolStr::from(&usage.name);
+                Change::Namespace(name.clone()).when(put(&mut self.namespaces, name, &usage, removed))
+            }
+            Kind::Budget(budget) => {
+                let subject = SmolStr::from(&budget.subject);
+                Change::Budget(subject.clone()).when(put(&mut self.budgets, subject, &budget, removed))
+            }
+            Kind::Workload(usage) => {
+                put(&mut self.workloads, place(&usage.workload), &usage, removed);
+                Change::Nothing
+            }
+            Kind::Shortfall(shortfall) => {
+                let ObjectKey { resource, namespace, name } = shortfall.controller.clone().unwrap_or_default();
+                let key = (SmolStr::from(namespace), resource.into(), name.into());
+                Change::Shortfall(key.0.clone()).when(put(&mut self.shortfalls, key, &shortfall, removed))
+            }
+            Kind::Exposure(exposure) => {
+                let key = place(&exposure.object);
+                Change::Exposure(key.0.clone()).when(put(&mut self.exposures, key, &exposure, removed))
+            }
+            Kind::Dangling(row) => {
+                let target = row.target.clone().unwrap_or_default().to_string();
+                let key = (row.namespace.as_str().into(), row.member_resource.as_str().into(), target.into());
+                put(&mut self.dangling, key, &row, removed);
+                Change::Nothing
+            }
+        })
+    }
+
+    /// Under the same rules a keyframe repeats what is known. Under others, rows may go without a removal.
+    fn open(&mut self, keyframe: Keyframe) -> Result<Change, FrameError> {
+        let other_rules = self.cursor.keyframe().is_ok_and(|last| last.rules != keyframe.rules);
+        self.cursor.open(keyframe)?;
+        if other_rules {
+            *self = Self { cursor: std::mem::take(&mut self.cursor), ..Self::default() };
+        }
+        Ok(Change::Everything.when(other_rules))
+    }
+
+    fn put_object(&mut self, object: Object, removed: bool) -> Result<Change, FrameError> {
+        let key = object.key.clone().ok_or(UnknownRecord::Kind)?;
+        let changed = match removed {
+            true => self.objects.remove(&key).is_some(),
+            false => matches!(self.objects.insert(&key, &object), Stored::Replacing(_)),
+        };
+        if changed && key.resource == kinds::NODES {
+            self.nodes.put(&key.name, (!removed).then_some(object));
+        }
+        Ok(Change::Object(key).when(changed))
+    }
+}
