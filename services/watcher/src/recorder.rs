@@ -1,0 +1,114 @@
+//! Commits frames to a log, and picks up where its last writer stopped.
+
+use crate::frames::{Changes, Framer, KeyframeRule, Moment};
+use freeboard_model::{Config, config::Retention};
+use freeboard_proto::{
+    Timestamp,
+    v1::{Event, Source, source},
+};
+use freeboard_runtime::{Error, ErrorKind, Log, Result, Start, Writer};
+
+/// The source of a log of dumps.
+pub const DUMPS: Source = Source { kind: Some(source::Kind::Dumps(true)) };
+
+/// The epoch for a log that may turn out to be new.
+pub fn random_epoch() -> Result<[u8; 16]> {
+    let mut epoch = [0; 16];
+    getrandom::fill(&mut epoch)
+        .map_err(|error| Error::new(ErrorKind::Unreachable, format!("the system gives no random bytes: {error}")))?;
+    Ok(epoch)
+}
+
+/// The only writer of a cluster's events. It reads no clock.
+///
+/// After any error its last commit is in doubt: drop it, open another, and give that one every kind whole.
+pub struct Recorder {
+    framer: Framer,
+    writer: Writer<Event>,
+}
+
+impl Recorder {
+    /// Refuses a log with another source, fences the last writer, and reads the log from its last keyframe.
+    /// Only an empty log takes `epoch`.
+    pub fn open(log: &Log, cluster: &str, source: &Source, epoch: [u8; 16]) -> Result<Self> {
+        let writer = log.write_events(cluster, source)?;
+        let mut framer = Framer::new(cluster, source.clone(), epoch);
+        for event in log.read::<Event>(cluster, Start::Latest)? {
+            framer.restore(event?);
+        }
+        if framer.last_tick().map(|tick| tick.frame) != writer.head().map(|head| head.frame) {
+            return Err(Error::new(ErrorKind::Fenced, format!("another writer has taken over the log of {cluster}")));
+        }
+        Ok(Self { framer, writer })
+    }
+
+    /// What the log holds.
+    pub fn framer(&self) -> &Framer {
+        &self.framer
+    }
+
+    /// Replaces the default rule for keyframes.
+    pub fn set_keyframe_rule(&mut self, rule: KeyframeRule) {
+        self.framer.set_keyframe_rule(rule);
+    }
+
+    /// The config that stands when none is given: the log's, or in an empty log the default.
+    pub fn config(&self) -> Result<Config> {
+        let Some(record) = self.framer.config() else { return Ok(Config::default().completed()) };
+        Config::from_record(record).map_err(|error| {
+            let message = format!("this version cannot read the log's config: {error}; upgrade, or give --config");
+            Error::new(ErrorKind::Damaged, message)
+        })
+    }
+
+    /// Commits a frame of a live cluster, if anything differs or a heartbeat is due, and then a keyframe if one is.
+    /// It says whether it committed anything.
+    pub fn append(&mut self, changes: Changes, now: Moment) -> Result<bool> {
+        let framed = self.framer.frame(changes, now, &mut |event, bytes| self.writer.append_encoded(event, bytes))?;
+        if framed {
+            self.commit()?;
+        }
+        Ok(framed)
+    }
+
+    /// Refuses the time of a dump that is older than the log's last tick.
+    pub fn check_dump_time(&self, taken: Timestamp) -> Result<()> {
+        match self.framer.last_tick().and_then(|tick| tick.time) {
+            Some(last) if taken < last => Err(Error::new(
+                ErrorKind::Usage,
+                format!(
+                    "the dump, taken at {taken}, is older than the log's last tick, at {last}; \
+                     append dumps in their order, each with its --at, or choose another --log"
+                ),
+            )),
+            _ => Ok(()),
+        }
+    }
+
+    /// Commits a dump as the cluster's new state, and waits until readers see it.
+    pub fn append_dump(&mut self, dump: Changes, taken: Timestamp) -> Result<()> {
+        self.check_dump_time(taken)?;
+        self.framer.dump(dump, taken, &mut |event, bytes| self.writer.append_encoded(event, bytes))?;
+        self.commit()?;
+        self.writer.settle()
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        self.writer.commit()?;
+        if self.framer.is_keyframe_due() {
+            self.framer.keyframe(&mut |event, bytes| self.writer.append_encoded(event, bytes))?;
+            self.writer.commit()?;
+        }
+        Ok(())
+    }
+}
+
+/// Trims a cluster's history to the config's `retention`. A failure only warns, since the next call makes up for it.
+pub fn trim(log: &Log, cluster: &str, config: &Config) {
+    let Retention::For(span) = config.retention else { return };
+    match log.trim(cluster, span.0) {
+        Ok(Some(keyframe)) => tracing::info!(cluster, keyframe, "trimmed the log to its retention of {span}"),
+        Ok(None) => {}
+        Err(error) => tracing::warn!(cluster, "cannot trim the log to its retention: {error}"),
+    }
+}
