@@ -23,6 +23,8 @@ use rdkafka::{
 };
 use std::{sync::Arc, time::Duration};
 
+const FIRST_CONTACT: Duration = Duration::from_secs(3);
+
 /// A connection to the brokers.
 #[derive(Clone)]
 pub(crate) struct Kafka {
@@ -37,12 +39,15 @@ impl Kafka {
         let clients = Arc::new(Clients::new(brokers, options)?);
         let scout = Arc::new(clients.create(&[], &[("isolation.level", "read_committed")])?);
         let kafka = Self { clients, access, scout };
-        kafka.metadata()?;
+        // Brokers that are slow get more time than brokers that refuse.
+        kafka.metadata(FIRST_CONTACT).or_else(|error| {
+            if kafka.scout.context().has_lost_all_brokers() { Err(error) } else { kafka.metadata(PATIENCE) }
+        })?;
         Ok(kafka)
     }
 
-    fn metadata(&self) -> Result<Metadata> {
-        self.scout.context().patiently("list the topics", PATIENCE, |timeout| {
+    fn metadata(&self, patience: Duration) -> Result<Metadata> {
+        self.scout.context().patiently("list the topics", patience, |timeout| {
             let metadata = self.scout.fetch_metadata(None, timeout);
             self.hear_errors();
             metadata
@@ -64,7 +69,7 @@ impl Kafka {
 
 impl Store for Kafka {
     fn clusters(&self) -> Result<Vec<String>> {
-        let metadata = self.metadata()?;
+        let metadata = self.metadata(PATIENCE)?;
         let names = metadata.topics().iter().filter_map(|topic| self.clients.options.cluster_of(topic.name()));
         Ok(names.map(String::from).collect::<std::collections::BTreeSet<_>>().into_iter().collect())
     }

@@ -1,3 +1,4 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
+mod log;
 mod rig;

@@ -13,7 +13,10 @@ use rdkafka::{
 use std::{
     fmt,
     ops::{Deref, Range},
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::{Duration, Instant},
 };
@@ -32,6 +35,8 @@ pub(super) type Properties<'a> = [(&'a str, &'a str)];
 const DEFAULTS: &Properties = &[
     ("client.id", "freeboard"),
     ("socket.keepalive.enable", "true"),
+    // Half of this also passes between a new client's connection to the bootstrap broker and its next one.
+    ("reconnect.backoff.ms", "20"),
     ("reconnect.backoff.max.ms", "1000"),
     // A transaction that follows another at once is told to try again.
     ("retry.backoff.ms", "10"),
@@ -87,7 +92,7 @@ impl Clients {
         config.set("bootstrap.servers", &self.brokers).set("allow.auto.create.topics", "false");
         let debugging = self.options.properties.contains_key("debug");
         config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
-        let context = Context { brokers: self.brokers.clone(), trouble: Mutex::default() };
+        let context = Context { brokers: self.brokers.clone(), trouble: Mutex::default(), all_down: false.into() };
         config.create_with_context(context).map_err(|error| {
             Error::usage(match error {
                 KafkaError::ClientConfig(_, why, key, value) => {
@@ -104,9 +109,15 @@ impl Clients {
 pub(super) struct Context {
     brokers: String,
     trouble: Mutex<Option<(Code, String)>>,
+    all_down: AtomicBool,
 }
 
 impl Context {
+    /// Whether there has been a moment when no broker took a connection.
+    pub fn has_lost_all_brokers(&self) -> bool {
+        self.all_down.load(Ordering::Relaxed)
+    }
+
     /// Repeats a call, which is given its timeout, until it succeeds or there is no hope.
     pub fn patiently<T>(
         &self,
@@ -208,8 +219,10 @@ impl ClientContext for Context {
 
     fn error(&self, error: KafkaError, reason: &str) {
         tracing::debug!("librdkafka: {reason}");
-        if let Some(code) = code(&error).filter(|code| !matches!(code, Code::AllBrokersDown | Code::PartitionEOF)) {
-            *lock(&self.trouble) = Some((code, reason.into()));
+        match code(&error) {
+            Some(Code::AllBrokersDown) => self.all_down.store(true, Ordering::Relaxed),
+            Some(Code::PartitionEOF) | None => {}
+            Some(code) => *lock(&self.trouble) = Some((code, reason.into())),
         }
     }
 }

@@ -29,7 +29,7 @@ fn within_patience() -> AdminOptions {
 pub(super) fn prepare(kafka: &Kafka, cluster: &str, role: Role) -> Result<()> {
     let options = &kafka.clients.options;
     let wanted = if options.create_topics && role == Role::Watcher { &Topic::ALL } else { role.outputs() };
-    let metadata = kafka.metadata()?;
+    let metadata = kafka.metadata(PATIENCE)?;
     let (mut existing, mut missing) = (Vec::new(), Vec::new());
     for (topic, name) in wanted.iter().map(|&topic| (topic, options.topic(cluster, topic))) {
         match metadata.topics().iter().find(|found| found.name() == name).map(|found| found.partitions().len()) {

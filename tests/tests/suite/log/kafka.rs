@@ -1,0 +1,59 @@
+//! What is peculiar to Kafka.
+
+use super::frames::*;
+use freeboard_proto::{topics::Topic, v1::Event};
+use freeboard_runtime::{Access, Log, Start, kafka::Options};
+use freeboard_tests::{Broker, Port, eventually};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
+
+fn open(url: &str, change: impl FnOnce(&mut Options)) -> freeboard_runtime::Result<Log> {
+    let mut options = Options::default();
+    change(&mut options);
+    Log::open(&url.parse().unwrap(), &options, Access::Write)
+}
+
+pub fn a_prefix_keeps_logs_apart(broker: &Broker) {
+    let log = open(&broker.url(), |options| options.prefix = "acme.capacity".into()).unwrap();
+    commit(&mut log.write_events("prod", &live("ours")).unwrap(), 1..=1, 1);
+    assert_eq!(log.clusters().unwrap(), ["prod"]);
+    let keys: Vec<_> = broker.consumer("acme.capacity.prod.events").drain().into_iter().map(|it| it.key).collect();
+    assert_eq!(keys, ["keyframe", "pods/ns/1-0", "tick/1"]);
+    let missing = open(&broker.url(), |_| {}).unwrap().read::<Event>("prod", Start::Oldest).err().expect("a refusal");
+    assert!(missing.exit_status() == 2 && missing.to_string().contains("--topic-prefix"), "{missing}");
+}
+
+pub fn topics_that_would_lose_data_are_refused(broker: &Broker) {
+    let log = open(&broker.url(), |options| options.create_topics = false).unwrap();
+    let admin: AdminClient<_> = broker.client_config().create().unwrap();
+    let refusal = |cluster| log.write::<Event>(cluster).err().map(|error| (error.exit_status(), error.to_string()));
+    assert!(refusal("absent").is_some_and(|(status, why)| status == 2 && why.contains("freeboard topics")));
+    let cases = [
+        ("split", 3, ("retention.ms", "-1"), Some("has 3 partitions")),
+        ("weekly", 1, ("cleanup.policy", "delete"), Some("retention.ms=604800000")),
+        ("compacted", 1, ("cleanup.policy", "compact"), Some("cleanup.policy=compact")),
+        ("by-hand", 1, ("retention.ms", "-1"), None),
+    ];
+    for (cluster, partitions, (key, value), cause) in cases {
+        let name = Topic::Events.name("freeboard", cluster);
+        let topic = NewTopic::new(&name, partitions, TopicReplication::Fixed(1)).set(key, value);
+        futures::executor::block_on(admin.create_topics([&topic], &AdminOptions::new())).unwrap();
+        eventually("the topic", || log.clusters().unwrap().contains(&cluster.to_owned()));
+        match (refusal(cluster), cause) {
+            (Some((2, why)), Some(cause)) => assert!(why.contains(cause), "{why}"),
+            (refusal, cause) => assert!(refusal.is_none() && cause.is_none(), "{cluster}: {refusal:?}"),
+        }
+    }
+}
+
+#[test]
+fn an_unreachable_broker_and_a_bad_property_are_told_apart() {
+    let port = Port::reserve();
+    let url = format!("kafka://{port}");
+    let down = open(&url, |_| {}).err().expect("nothing listens");
+    assert!(down.exit_status() == 3 && down.to_string().contains("Connection refused"), "{down}");
+    for property in ["sasl.pasword=canary", "security.protocol=canary", "linger.ms=canary"] {
+        let refusal = open(&url, |options| options.set(property).unwrap()).err().expect("a refusal");
+        let (message, key) = (refusal.to_string(), property.trim_end_matches("=canary"));
+        assert!(refusal.exit_status() == 2 && message.contains(key) && !message.contains("canary"), "{message}");
+    }
+}
