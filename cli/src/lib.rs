@@ -1,6 +1,16 @@
-//! An event-sourced capacity pipeline for shared Kubernetes clusters.
+//! The `freeboard` command line: flags, wiring and rendering.
+
+mod command_line;
+mod commands;
+pub mod error;
+pub mod flags;
+pub mod output;
+
+use std::process::ExitCode;
 
 /// Runs the command that the process was started with.
-pub fn main() -> std::process::ExitCode {
-    std::process::ExitCode::from(2)
+pub fn main() -> ExitCode {
+    let line = command_line::parse(std::env::args_os().collect()).unwrap_or_else(|error| error.exit());
+    line.logging.start();
+    line.command.run().unwrap_or_else(|error| error.report()).into()
 }

@@ -75,7 +75,12 @@ impl Framer {
     /// For an empty log. `epoch` must be random.
     pub fn new(cluster: &str, source: Source, epoch: [u8; 16]) -> Self {
         Self {
-            origin: Keyframe { epoch: epoch.into(), source: Some(source), cluster: cluster.into(), ..Keyframe::default() },
+            origin: Keyframe {
+                epoch: epoch.into(),
+                source: Some(source),
+                cluster: cluster.into(),
+                ..Keyframe::default()
+            },
             state: State::default(),
             compared: None,
             last: None,

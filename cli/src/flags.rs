@@ -1,0 +1,50 @@
+//! The flags that commands share, as groups to `#[command(flatten)]`.
+//!
+//! No flag names its `FREEBOARD_…` variable: each gets one from its long name when the command line is parsed.
+
+mod input;
+mod log;
+mod service;
+mod time;
+
+pub use input::{ConfigArgs, DumpArgs, KubeArgs};
+pub use log::{ClusterArgs, KafkaArgs, LogArgs};
+pub use service::{ListenArgs, LoggingArgs};
+pub use time::{AtArgs, parse_duration, parse_time};
+
+/// `-o table|json`.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct OutputArgs {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", id = "output", value_name = "FORMAT", value_enum, default_value_t)]
+    pub format: Format,
+}
+
+/// The formats that every command has.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs, reason = "a doc comment would be printed in the help")]
+pub enum Format {
+    #[default]
+    Table,
+    Json,
+}
+
+/// `-o table|json|markdown|csv`.
+#[derive(Clone, Copy, Debug, clap::Args)]
+pub struct SheetOutputArgs {
+    /// How to print the result
+    #[arg(short = 'o', long = "output", id = "output", value_name = "FORMAT", value_enum, default_value_t)]
+    pub format: SheetFormat,
+}
+
+/// The formats of a result that is made of rows.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+#[allow(missing_docs, reason = "a doc comment would be printed in the help")]
+pub enum SheetFormat {
+    #[default]
+    Table,
+    Json,
+    #[value(alias = "md")]
+    Markdown,
+    Csv,
+}

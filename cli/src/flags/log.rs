@@ -1,0 +1,128 @@
+//! Which log, and which cluster in it.
+
+use crate::error::{Error, Result};
+use clap::ValueHint;
+use freeboard_proto::topics::{DEFAULT_PREFIX, is_cluster_name};
+use freeboard_runtime::{Access, Location, Log, kafka};
+use std::path::PathBuf;
+
+/// `--log`, and how to use Kafka.
+#[derive(Clone, Debug, clap::Args)]
+pub struct LogArgs {
+    /// The log: a file, or kafka://HOST:PORT[,HOST:PORT]
+    // Parsed later, because clap repeats a bad value, and a URL may hold a password.
+    #[arg(long, value_name = "LOG", value_hint = ValueHint::FilePath, help_heading = "Source")]
+    log: Option<String>,
+    /// How to use Kafka.
+    #[command(flatten)]
+    pub kafka: KafkaArgs,
+}
+
+impl LogArgs {
+    /// Whether there is a `--log`.
+    pub fn is_given(&self) -> bool {
+        self.log.is_some()
+    }
+
+    /// Where the log is, if there is a `--log`.
+    pub fn location(&self) -> Result<Option<Location>> {
+        Ok(self.log.as_deref().map(str::parse).transpose()?)
+    }
+
+    /// Where the log is, for a command that cannot do without one.
+    pub fn required(&self) -> Result<Location> {
+        let missing = || Error::usage("this needs a log").remedy("give --log FILE or --log kafka://HOST:PORT");
+        self.location()?.ok_or_else(missing)
+    }
+
+    /// Opens the log, for a command that cannot do without one.
+    pub fn open(&self, access: Access) -> Result<Log> {
+        Ok(Log::open(&self.required()?, &self.kafka.options()?, access)?)
+    }
+}
+
+/// `--kafka-config`, `-X`, `--topic-prefix` and `--no-create-topics`.
+#[derive(Clone, Debug, clap::Args)]
+pub struct KafkaArgs {
+    /// A file of librdkafka properties, as key=value lines
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Kafka")]
+    kafka_config: Option<PathBuf>,
+    /// One librdkafka property, which overrides the file's; may repeat
+    #[arg(short = 'X', long, value_name = "KEY=VALUE", help_heading = "Kafka")]
+    kafka_property: Vec<String>,
+    /// What the names of topics start with
+    #[arg(long, value_name = "PREFIX", default_value = DEFAULT_PREFIX, help_heading = "Kafka")]
+    topic_prefix: String,
+    /// Never create a topic; `freeboard topics` prints what to create by hand
+    #[arg(long, help_heading = "Kafka")]
+    no_create_topics: bool,
+}
+
+impl KafkaArgs {
+    /// The options that these flags spell.
+    pub fn options(&self) -> Result<kafka::Options> {
+        let mut options = kafka::Options::default();
+        options.prefix.clone_from(&self.topic_prefix);
+        options.create_topics = !self.no_create_topics;
+        self.kafka_config.iter().try_for_each(|file| options.load(file))?;
+        self.kafka_property.iter().try_for_each(|assignment| options.set(assignment))?;
+        options.check()?;
+        Ok(options)
+    }
+}
+
+/// `--cluster`.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct ClusterArgs {
+    /// The cluster's name in logs, decisions and metrics: a-z, 0-9 and -
+    #[arg(long = "cluster", id = "cluster", value_name = "NAME", value_parser = parse_name, help_heading = "Source")]
+    pub name: Option<String>,
+}
+
+impl ClusterArgs {
+    /// The name to use where no log has one: the flag's, else one made from the kube context, else `default`.
+    pub fn or_named_after(&self, context: Option<&str>) -> String {
+        self.name.clone().or_else(|| context.and_then(name_from_context)).unwrap_or_else(|| "default".into())
+    }
+
+    /// The cluster to ask a log about: the flag's, else its only one, else the one named after the kube context,
+    /// else `default`. It is an error if the log does not hold it.
+    pub fn in_log(&self, log: &Log, context: Option<&str>) -> Result<String> {
+        let held = log.clusters()?;
+        let name = match (&self.name, held.as_slice()) {
+            (_, []) => {
+                return Err(Error::unknown("the log holds no cluster yet")
+                    .remedy("start `freeboard run` or a watcher on it, or check --log and --topic-prefix"));
+            }
+            (None, [only]) => only.clone(),
+            _ => self.or_named_after(context),
+        };
+        if held.contains(&name) {
+            return Ok(name);
+        }
+        let cause = if self.name.is_some() { format!("no cluster {name}") } else { "several clusters".into() };
+        Err(Error::usage(format!("the log holds {cause}")).remedy(format!("give --cluster: {}", held.join(", "))))
+    }
+}
+
+fn parse_name(text: &str) -> Result<String, &'static str> {
+    is_cluster_name(text).then(|| text.into()).ok_or("use up to 215 of a-z, 0-9 and -")
+}
+
+fn name_from_context(context: &str) -> Option<String> {
+    let words: Vec<_> = context.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    Some(words.join("-").to_ascii_lowercase()).filter(|name| is_cluster_name(name))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_cluster_is_named_after_its_context() {
+        let name = |context| ClusterArgs::default().or_named_after(context);
+        assert_eq!(name(Some("arn:aws:eks:eu-west-1:1:cluster/Prod_A")), "arn-aws-eks-eu-west-1-1-cluster-prod-a");
+        assert_eq!([name(Some("本番")), name(None)], ["default", "default"]);
+        assert_eq!(ClusterArgs { name: Some("mine".into()) }.or_named_after(Some("other")), "mine");
+    }
+}

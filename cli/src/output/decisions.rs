@@ -1,0 +1,68 @@
+//! Decisions, one after another.
+
+use super::{Out, Tone, plain, terminal_width, wrap};
+use crate::flags::Format;
+use freeboard_proto::{
+    Timestamp,
+    v1::{Decision, Verdict, decision::Evidence},
+};
+use std::io::{self, Write};
+
+/// Where a message starts when it has lines of its own: under the verdict.
+const INDENT: usize = "2026-03-01T10:00:00Z  ".len();
+
+/// A verdict as tables and metrics spell it: `ALLOW`.
+pub fn verdict_name(verdict: Verdict) -> &'static str {
+    verdict.as_str_name().trim_start_matches("VERDICT_")
+}
+
+/// Prints decisions on standard output as they come, and leaves heartbeats out.
+///
+/// In a pipe each is one line. On a terminal its message is wrapped below it.
+pub struct DecisionPrinter {
+    format: Format,
+    out: Out,
+}
+
+impl DecisionPrinter {
+    /// A printer in this format.
+    pub fn new(format: Format) -> Self {
+        Self { format, out: Out::new() }
+    }
+
+    /// Prints a decision into the buffer.
+    pub fn print(&mut self, decision: &Decision) -> io::Result<()> {
+        match (&decision.evidence, self.format) {
+            (Some(Evidence::Heartbeat(_)), _) => Ok(()),
+            (_, Format::Json) => self.out.json_line(decision),
+            (_, Format::Table) => self.print_text(decision),
+        }
+    }
+
+    fn print_text(&mut self, decision: &Decision) -> io::Result<()> {
+        let time = Tone::Faint.paint(&Timestamp { nanos: 0, ..decision.time.unwrap_or_default() }.to_string());
+        let verdict = Tone::from(decision.verdict()).paint(&format!("{:7}", verdict_name(decision.verdict())));
+        let (subject, reason) = (Tone::Strong.paint(&decision.subject), plain(&decision.reason));
+        write!(self.out, "{time}  {verdict}  {subject}  {reason}")?;
+        if terminal_width().is_none() {
+            return writeln!(self.out, "  {}", plain(&decision.message));
+        }
+        writeln!(self.out)?;
+        wrap(&decision.message, INDENT).iter().try_for_each(|line| writeln!(self.out, "{:INDENT$}{line}", ""))
+    }
+
+    /// Shows what has been printed. Call it at each tick, and at the end.
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.out.flush()
+    }
+
+    /// Whether nobody reads any more.
+    pub fn is_closed(&self) -> bool {
+        self.out.is_closed()
+    }
+
+    /// Standard output, for what goes between decisions.
+    pub fn out(&mut self) -> &mut Out {
+        &mut self.out
+    }
+}
