@@ -1,6 +1,7 @@
 //! The commands. Each is a module with its `Args` and its `run`.
 
 mod completions;
+mod topics;
 
 use crate::error::{Exit, Result};
 
@@ -14,6 +15,7 @@ pub enum Command {
     // Audit.
 
     // Set-up.
+    Topics(topics::Args),
     Completions(completions::Args),
 }
 
@@ -27,6 +29,7 @@ impl Command {
             // Audit.
 
             // Set-up.
+            Self::Topics(args) => topics::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

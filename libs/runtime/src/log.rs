@@ -113,8 +113,9 @@ impl Log {
 
     /// Becomes the writer of a cluster's events. If the log has another source, it is refused before it fences anyone.
     pub fn write_events(&self, cluster: &str, source: &Source) -> Result<Writer<Event>> {
+        self.prepare(cluster, Role::Watcher)?;
         self.check_source(cluster, source)?;
-        let writer = self.write(cluster)?;
+        let writer = self.fence(cluster)?;
         // Another source may have written the first frame meanwhile.
         self.check_source(cluster, source)?;
         Ok(writer)
@@ -122,12 +123,8 @@ impl Log {
 
     /// Becomes the writer of a topic: creates or checks the topics, fences the last writer, then reads the head.
     pub fn write<R: Framed>(&self, cluster: &str) -> Result<Writer<R>> {
-        if !is_cluster_name(cluster) {
-            return Err(Error::usage(format!("{cluster:?} cannot name a cluster: use up to 215 of a-z, 0-9 and -")));
-        }
-        self.store.prepare(cluster, R::WRITER)?;
-        let sink = self.store.fence(cluster, R::WRITER)?;
-        Ok(Writer::new(sink, cluster, self.head(cluster, R::TOPIC)?))
+        self.prepare(cluster, R::WRITER)?;
+        self.fence(cluster)
     }
 
     /// Copies a cluster's six topics, byte for byte, into a log that does not hold it yet, and counts the records.
@@ -145,7 +142,7 @@ impl Log {
         let total = cursors.iter().map(|(_, span, _)| span.end - span.start).sum();
         let (mut done, mut records) = (0, 0);
         for role in Role::ALL {
-            target.store.prepare(cluster, role)?;
+            target.prepare(cluster, role)?;
             let mut sink = target.store.fence(cluster, role)?;
             for (topic, span, cursor) in cursors.iter_mut().filter(|(topic, ..)| role.outputs().contains(topic)) {
                 cursor.seek(span.start)?;
@@ -166,6 +163,18 @@ impl Log {
         }
         progress(total, total);
         Ok(records)
+    }
+
+    fn prepare(&self, cluster: &str, role: Role) -> Result<()> {
+        if !is_cluster_name(cluster) {
+            return Err(Error::usage(format!("{cluster:?} cannot name a cluster: use up to 215 of a-z, 0-9 and -")));
+        }
+        self.store.prepare(cluster, role)
+    }
+
+    fn fence<R: Framed>(&self, cluster: &str) -> Result<Writer<R>> {
+        let sink = self.store.fence(cluster, R::WRITER)?;
+        Ok(Writer::new(sink, cluster, self.head(cluster, R::TOPIC)?))
     }
 
     fn check_source(&self, cluster: &str, source: &Source) -> Result<()> {

@@ -15,7 +15,7 @@ use std::{ops::ControlFlow, time::Duration};
 pub type StageError = Box<dyn std::error::Error + Send + Sync>;
 
 /// A pure stage, whose default knows nothing. Each frame of input gives one frame of output with the same number,
-/// so the last frame of its output is its position.
+/// so the last frame of its output is its position. It must refuse frames that are out of order.
 pub trait Stage: Default + Send + 'static {
     /// What it reads.
     type Input: Framed;

@@ -6,8 +6,8 @@ const HOUR_MS: i64 = 3_600_000;
 /// What librdkafka puts in one batch at most.
 const BATCH_BYTES: i64 = 1_000_000;
 
-/// The settings that a topic is created with, beside its one partition.
-pub fn settings(topic: Topic) -> Vec<(&'static str, &'static str)> {
+/// The settings that a topic of one partition, with this many replicas, is created with.
+pub fn settings(topic: Topic, replicas: usize) -> Vec<(&'static str, &'static str)> {
     const THIRTY_DAYS: &str = "2592000000";
     let own: &[_] = match topic {
         Topic::Events | Topic::Projections | Topic::Journal => {
@@ -16,7 +16,8 @@ pub fn settings(topic: Topic) -> Vec<(&'static str, &'static str)> {
         Topic::Headroom | Topic::Hold => &[("cleanup.policy", "compact"), ("min.compaction.lag.ms", THIRTY_DAYS)],
         Topic::Replenishment => &[("cleanup.policy", "delete"), ("retention.ms", THIRTY_DAYS)],
     };
-    [own, &[("unclean.leader.election.enable", "false")]].concat()
+    let in_sync = if replicas > 2 { "2" } else { "1" };
+    [own, &[("min.insync.replicas", in_sync), ("unclean.leader.election.enable", "false")]].concat()
 }
 
 /// Each setting that would lose data, with what it does and the value that it needs.
@@ -62,7 +63,7 @@ mod tests {
     #[test]
     fn our_own_settings_pass() {
         for topic in Topic::ALL {
-            assert_eq!(wrong(topic, &settings(topic)), [""; 0], "{topic:?}");
+            assert_eq!(wrong(topic, &settings(topic, 3)), [""; 0], "{topic:?}");
         }
     }
 

@@ -59,12 +59,11 @@ pub(super) fn prepare(kafka: &Kafka, cluster: &str, role: Role) -> Result<()> {
 }
 
 fn create(admin: &Admin, topics: &[(Topic, String)], replicas: usize) -> Result<()> {
-    let in_sync = if replicas == REPLICAS { "2" } else { "1" };
-    let replication = || TopicReplication::Fixed(replicas as i32);
-    let blank = |name| NewTopic::new(name, 1, replication()).set("min.insync.replicas", in_sync);
-    let new: Vec<_> = (topics.iter())
-        .map(|(topic, name)| settings(*topic).into_iter().fold(blank(name), |new, (key, value)| new.set(key, value)))
-        .collect();
+    let mut new = Vec::new();
+    for (topic, name) in topics {
+        let blank = NewTopic::new(name, 1, TopicReplication::Fixed(replicas as i32));
+        new.push(settings(*topic, replicas).into_iter().fold(blank, |new, (key, value)| new.set(key, value)));
+    }
     if new.is_empty() {
         return Ok(());
     }

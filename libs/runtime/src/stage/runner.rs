@@ -118,7 +118,12 @@ impl<S: Stage> Runner<S> {
             let output = output?;
             match output.edge() {
                 Edge::Keyframe(keyframe) => epoch = Some(keyframe.epoch.clone()),
-                _ if epoch.is_none() => return Err(keyframe_missing::<S::Output>()),
+                _ if epoch.is_none() => {
+                    return Err(Error::damaged(format!(
+                        "the {} topic has lost its last keyframe; let nothing but freeboard delete its records",
+                        S::Output::TOPIC.suffix()
+                    )));
+                }
                 _ => {}
             }
             if stage.remember(output).is_break() {
@@ -231,7 +236,7 @@ impl<S: Stage> Session<S> {
             .ok_or_else(|| Error::unreachable(format!("{}: the rest of the frame did not arrive", self.whereabouts())))
     }
 
-    /// Refuses input that does not continue what was read, and returns the frame that it closes.
+    /// Refuses input of another log than the output's, and returns the frame that it closes.
     fn check(&mut self, input: &S::Input) -> Result<Option<u64>> {
         match input.edge() {
             Edge::Keyframe(keyframe) if *self.epoch.get_or_insert_with(|| keyframe.epoch.clone()) != keyframe.epoch => {
@@ -242,16 +247,8 @@ impl<S: Stage> Session<S> {
                     S::Output::TOPIC.suffix()
                 )))
             }
-            Edge::Keyframe(_) => Ok(None),
-            _ if self.epoch.is_none() => Err(keyframe_missing::<S::Input>()),
-            Edge::Tick { frame, .. } if self.frame.is_some_and(|last| last.checked_add(1) != Some(frame)) => {
-                Err(Error::damaged(format!(
-                    "{}: the next frame is {frame}, so records were lost or added; `freeboard replay` shows where",
-                    self.whereabouts()
-                )))
-            }
+            Edge::Keyframe(_) | Edge::Inside => Ok(None),
             Edge::Tick { frame, .. } => Ok(Some(frame)),
-            Edge::Inside => Ok(None),
         }
     }
 
@@ -263,11 +260,4 @@ impl<S: Stage> Session<S> {
         let topic = S::Input::TOPIC.suffix();
         self.frame.map_or_else(|| topic.into(), |frame| format!("{topic}, after frame {frame}"))
     }
-}
-
-fn keyframe_missing<R: Framed>() -> Error {
-    Error::damaged(format!(
-        "the {} topic lacks the keyframe to start from; let nothing but freeboard write or delete its records",
-        R::TOPIC.suffix()
-    ))
 }

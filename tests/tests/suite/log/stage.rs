@@ -1,6 +1,7 @@
 //! The stage loop on every back end, around stages so simple that their output is plain to see.
 
 use super::{Case, Place, frames::*};
+use freeboard_model::Cursor;
 use freeboard_proto::{
     Record,
     topics::Topic,
@@ -22,7 +23,10 @@ pub const CASES: &[Case] = &[
 
 /// Says at each tick how many events it has seen since the last keyframe.
 #[derive(Default)]
-struct Counter(usize);
+struct Counter {
+    seen: usize,
+    cursor: Cursor,
+}
 
 impl Stage for Counter {
     type Input = Event;
@@ -39,14 +43,15 @@ impl Stage for Counter {
     fn apply(&mut self, event: Event, out: &mut dyn FnMut(Projection)) -> Result<(), StageError> {
         match event.kind {
             Some(event::Kind::Keyframe(keyframe)) => {
-                self.0 = 0;
+                self.seen = 0;
                 out(projection::Kind::Keyframe(keyframe).into());
             }
             Some(event::Kind::Tick(tick)) => {
-                out(projection::Kind::Config(Config { json: self.0.to_string() }).into());
+                self.cursor.close(tick.clone())?;
+                out(projection::Kind::Config(Config { json: self.seen.to_string() }).into());
                 out(projection::Kind::Tick(tick).into());
             }
-            _ => self.0 += 1,
+            _ => self.seen += 1,
         }
         Ok(())
     }
@@ -134,7 +139,7 @@ fn a_bad_record_stops_the_stage_after_the_good_frames(place: &Place) {
 
 fn a_missing_frame_stops_the_stage(place: &Place) {
     let message = stopped_by(place, &[]);
-    assert!(message.contains("after frame 3: the next frame is 5"), "{message}");
+    assert!(message.contains("events, after frame 3: frame 5 follows"), "{message}");
 }
 
 fn trimming_keeps_two_keyframes_that_every_stage_has_passed(place: &Place) {
