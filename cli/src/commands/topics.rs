@@ -37,7 +37,7 @@ pub struct Args {
     #[arg(long, value_name = "TEXT", default_value = "User:freeboard-")]
     principal_prefix: String,
     /// How to print them
-    #[arg(short, long = "output", id = "output", value_name = "FORMAT", default_value = "table")]
+    #[arg(short = 'o', long = "output", id = "output", value_name = "FORMAT", default_value = "table")]
     format: Format,
     #[command(flatten)]
     kafka: KafkaArgs,
