@@ -7,7 +7,8 @@ use crate::{
     resources::{MEMORY, amount_in},
 };
 use freeboard_proto::v1::{
-    Blocker, Container, Controller, Exposure, LimitRange, Object, PodPhase, PodSpec, WorkloadRef, object::Body,
+    Blocker, Container, Controller, Decision, Exposure, Hold, LimitRange, Object, PodPhase, PodSpec, WorkloadRef,
+    object::Body,
 };
 use serde::{Deserialize, Serialize};
 
@@ -175,6 +176,15 @@ struct StateJson {
 }
 
 impl MirroredState {
+    /// The state that a decision, with this evidence, leaves behind.
+    pub fn of(decision: &Decision, hold: &Hold) -> Self {
+        Self {
+            last_limit: hold.last_limit.parse().ok(),
+            hold: Token::parse(&hold.token),
+            reason: decision.reason.clone(),
+        }
+    }
+
     /// Reads the annotation.
     pub fn parse(text: &str) -> Result<Self, UnreadableState> {
         let unreadable = |why: String| Err(UnreadableState(why));
