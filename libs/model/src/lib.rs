@@ -8,6 +8,7 @@ pub mod frame;
 pub mod holds;
 pub mod kinds;
 mod packed;
+pub mod placement;
 pub mod pod;
 pub mod quantity;
 pub mod quota;

@@ -3,6 +3,7 @@
 use super::View;
 use crate::{
     FrameError, Packed, Resources,
+    placement::Sketch,
     pod::Totals,
     quota::{Charge, Traits, pod_usage},
 };
@@ -30,6 +31,7 @@ pub struct Shape {
     pub has_anti_affinity: bool,
     /// Whether they take host ports.
     pub has_host_ports: bool,
+    pub(crate) sketch: Sketch,
     row: Packed<PodShape>,
 }
 
@@ -46,6 +48,7 @@ impl Shape {
             priority: spec.and_then(|spec| spec.priority).unwrap_or_default(),
             has_anti_affinity: spec.is_some_and(|spec| !spec.pod_anti_affinity.is_empty()),
             has_host_ports: spec.is_some_and(|spec| !spec.host_ports.is_empty()),
+            sketch: Sketch::of(&row),
             row: Packed::new(&row),
             id: row.id.into(),
             namespace: row.namespace.into(),

@@ -1,0 +1,1 @@
+//! Placement against views that are written out by hand.
