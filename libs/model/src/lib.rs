@@ -7,6 +7,7 @@ mod coverage;
 pub mod frame;
 pub mod holds;
 pub mod kinds;
+pub mod members;
 mod packed;
 pub mod placement;
 pub mod pod;

@@ -1,0 +1,216 @@
+//! Workloads: pods are summed under their own controller, and a top controller's row adds up those beneath it.
+
+use crate::{
+    namespaces::Load,
+    pods::Pod,
+    rows::{RowKey, Rows},
+};
+use foldhash::HashMap;
+use freeboard_model::{
+    Quantity, kinds,
+    resources::{CPU, MEMORY},
+};
+use freeboard_proto::v1::{Controller, Object, ObjectKey, Owner, Shortfall, WorkloadRef, WorkloadUsage};
+use smol_str::SmolStr;
+use std::collections::{BTreeSet, hash_map::Entry};
+
+/// Owner references can form a loop. Past this many, a controller stands for itself.
+const DEEPEST: usize = 8;
+
+/// Names a controller or a pod.
+#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct WorkloadKey {
+    pub namespace: SmolStr,
+    pub kind: SmolStr,
+    pub name: SmolStr,
+}
+
+impl WorkloadKey {
+    /// `None` for the Node that owns a mirror pod, which is a workload by itself.
+    pub fn of_owner(namespace: &SmolStr, owner: &Owner) -> Option<Self> {
+        let key =
+            Self { namespace: namespace.clone(), kind: owner.kind.as_str().into(), name: owner.name.as_str().into() };
+        (owner.kind != "Node").then_some(key)
+    }
+
+    pub fn of_object(key: &ObjectKey) -> Self {
+        let kind = SmolStr::new_static(kinds::by_resource(&key.resource).map_or("", |core| core.kind));
+        Self { namespace: key.namespace.as_str().into(), kind, name: key.name.as_str().into() }
+    }
+
+    pub fn object_key(&self) -> Option<ObjectKey> {
+        let core = kinds::CORE.iter().find(|core| core.kind == self.kind)?;
+        Some(ObjectKey::new(core.resource, &self.namespace, &self.name))
+    }
+}
+
+impl From<WorkloadKey> for WorkloadRef {
+    fn from(key: WorkloadKey) -> Self {
+        Self { namespace: key.namespace.into(), kind: key.kind.into(), name: key.name.into() }
+    }
+}
+
+/// The pods of one controller that have not ended.
+#[derive(Debug, Default)]
+pub(crate) struct Tally {
+    pub load: Load,
+    pods: i64,
+    /// Those that their controller counts: the ones not being deleted.
+    active: i64,
+    unsized_pods: i64,
+}
+
+impl Tally {
+    pub fn count(&mut self, pod: &Pod, times: i64) {
+        let lacks = |resource| pod.shape.totals.requests.amount(resource) == Quantity::ZERO;
+        self.pods += times;
+        self.active += times * i64::from(!pod.terminating);
+        self.unsized_pods += times * i64::from(lacks(CPU) || lacks(MEMORY));
+    }
+}
+
+#[derive(Debug)]
+struct Known {
+    parent: Option<WorkloadKey>,
+    wanted: u32,
+}
+
+#[derive(Debug, Default)]
+pub(crate) struct Workloads {
+    tallies: HashMap<WorkloadKey, Tally>,
+    controllers: HashMap<WorkloadKey, Known>,
+    /// Each parent with each of its children.
+    children: BTreeSet<(WorkloadKey, WorkloadKey)>,
+}
+
+/// How many pods a controller wants now.
+fn wanted(resource: &str, controller: &Controller) -> u32 {
+    match (resource, &controller.job, &controller.daemon_set) {
+        (kinds::CRON_JOBS, ..) => 0,
+        _ if controller.paused => 0,
+        (_, Some(job), _) => {
+            let parallelism = job.parallelism.unwrap_or(1);
+            match job.completions {
+                _ if job.finished => 0,
+                Some(completions) => parallelism.min(completions.saturating_sub(job.succeeded)),
+                None if job.succeeded > 0 => 0,
+                None => parallelism,
+            }
+        }
+        (kinds::DAEMON_SETS, _, daemons) => daemons.as_ref().map_or(0, |daemons| daemons.desired),
+        _ => controller.replicas.unwrap_or(1),
+    }
+}
+
+impl Workloads {
+    pub fn change(&mut self, group: WorkloadKey, change: impl FnOnce(&mut Tally)) {
+        let mut entry = match self.tallies.entry(group) {
+            Entry::Occupied(entry) => entry,
+            vacant => vacant.insert_entry(Tally::default()),
+        };
+        change(entry.get_mut());
+        if entry.get().pods == 0 {
+            entry.remove();
+        }
+    }
+
+    /// Touches the rows that a controller's pods are in.
+    pub fn touch(&self, group: &WorkloadKey, rows: &mut Rows) {
+        rows.touch(RowKey::Workload(self.top_of(group).clone()));
+        if self.controllers.contains_key(group) {
+            rows.touch(RowKey::Shortfall(group.clone()));
+        }
+    }
+
+    pub fn touch_shortfalls(&self, rows: &mut Rows) {
+        let wanting = self.controllers.iter().filter(|(_, known)| known.wanted > 0);
+        wanting.for_each(|(key, _)| rows.touch(RowKey::Shortfall(key.clone())));
+    }
+
+    /// Takes in a controller's object, or with `None` its removal.
+    pub fn set_controller(&mut self, key: &ObjectKey, now: Option<(&Object, &Controller)>, rows: &mut Rows) {
+        let own = WorkloadKey::of_object(key);
+        let known = now.map(|(object, controller)| Known {
+            parent: object.owner.as_ref().and_then(|owner| WorkloadKey::of_owner(&own.namespace, owner)),
+            wanted: if object.terminating { 0 } else { wanted(&key.resource, controller) },
+        });
+        let (before, after) = (self.parent_of(&own).cloned(), known.as_ref().and_then(|known| known.parent.clone()));
+        let moved: Vec<_> = if before == after { Vec::new() } else { self.family(&own).into_iter().cloned().collect() };
+        moved.iter().for_each(|member| self.touch(member, rows));
+        if let Some(parent) = before.clone() {
+            self.children.remove(&(parent, own.clone()));
+        }
+        self.children.extend(after.clone().map(|parent| (parent, own.clone())));
+        match known {
+            Some(known) => self.controllers.insert(own.clone(), known),
+            None => self.controllers.remove(&own),
+        };
+        moved.iter().for_each(|member| self.touch(member, rows));
+        [before, after, Some(own)].into_iter().flatten().for_each(|key| rows.touch(RowKey::Shortfall(key)));
+    }
+
+    fn parent_of(&self, key: &WorkloadKey) -> Option<&WorkloadKey> {
+        self.controllers.get(key)?.parent.as_ref()
+    }
+
+    fn children_of<'a>(&'a self, key: &'a WorkloadKey) -> impl Iterator<Item = &'a WorkloadKey> {
+        let from = self.children.range((key.clone(), WorkloadKey::default())..);
+        from.take_while(move |(parent, _)| parent == key).map(|(_, child)| child)
+    }
+
+    fn top_of<'a>(&'a self, key: &'a WorkloadKey) -> &'a WorkloadKey {
+        let mut top = key;
+        for _ in 0..DEEPEST {
+            match self.parent_of(top) {
+                Some(parent) => top = parent,
+                None => return top,
+            }
+        }
+        key
+    }
+
+    /// A controller, and all beneath it.
+    fn family<'a>(&'a self, key: &'a WorkloadKey) -> Vec<&'a WorkloadKey> {
+        let mut family = vec![key];
+        let mut next = 0;
+        while let Some(member) = family.get(next).copied() {
+            // Each has one parent, so only a loop back to the start could bring one in twice.
+            family.extend(self.children_of(member).filter(|child| *child != key));
+            next += 1;
+        }
+        family
+    }
+
+    pub fn usage_row(&self, top: &WorkloadKey) -> Option<WorkloadUsage> {
+        let beneath = self.family(top).into_iter().filter(|member| self.top_of(member) == top);
+        let mut tallies = beneath.filter_map(|member| self.tallies.get(member)).peekable();
+        tallies.peek()?;
+        let (mut load, mut unsized_pods) = (Load::default(), 0);
+        for tally in tallies {
+            load.schedule(&tally.load.scheduled, 1);
+            load.pending += &tally.load.pending;
+            unsized_pods += tally.unsized_pods;
+        }
+        Some(WorkloadUsage {
+            workload: Some(top.clone().into()),
+            requests: load.scheduled.requests.to_map(),
+            limits: load.scheduled.limits.to_map(),
+            pending: load.pending.to_map(),
+            unsized_pods: unsized_pods as u32,
+        })
+    }
+
+    /// A Deployment leaves its pods to its ReplicaSets. It is short itself only when it is known to have none.
+    pub fn shortfall_row(&self, key: &WorkloadKey, replica_sets_known: bool) -> Option<Shortfall> {
+        let wanted = self.controllers.get(key)?.wanted;
+        if key.kind == "Deployment" && (!replica_sets_known || self.children_of(key).next().is_some()) {
+            return None;
+        }
+        let missing = wanted.saturating_sub(self.tallies.get(key).map_or(0, |tally| tally.active as u32));
+        (missing > 0).then(|| Shortfall {
+            controller: key.object_key(),
+            workload: Some(self.top_of(key).clone().into()),
+            missing,
+        })
+    }
+}
