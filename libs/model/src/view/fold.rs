@@ -20,10 +20,10 @@ pub enum Change {
     Everything,
     /// An object other than a pod.
     Object(ObjectKey),
-    /// A pod, or what is charged to a node.
-    Placement,
-    /// The sums of a pool.
-    Pool,
+    /// A pod in this namespace.
+    Pod(SmolStr),
+    /// What is charged to a node, or the sums of a pool.
+    Room,
     /// The owners of this namespace, or its sums.
     Namespace(SmolStr),
     /// The budget with this subject.
@@ -82,9 +82,9 @@ impl View {
                 self.pods.put_shape(shape, removed);
                 Change::Nothing
             }
-            Kind::Pod(pod) => Change::Placement.when(self.pods.put(pod, removed)?),
-            Kind::Node(usage) => Change::Placement.when(!removed && self.nodes.charge(&usage)),
-            Kind::Pool(pool) => Change::Pool.when(put(&mut self.pools, pool.name.as_str().into(), &pool, removed)),
+            Kind::Pod(pod) => Change::Pod(pod.namespace.as_str().into()).when(self.pods.put(pod, removed)?),
+            Kind::Node(usage) => Change::Room.when(!removed && self.nodes.charge(&usage)),
+            Kind::Pool(pool) => Change::Room.when(put(&mut self.pools, pool.name.as_str().into(), &pool, removed)),
             Kind::Namespace(usage) => {
                 let name = SmolStr::from(&usage.name);
                 Change::Namespace(name.clone()).when(put(&mut self.namespaces, name, &usage, removed))

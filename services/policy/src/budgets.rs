@@ -1,0 +1,184 @@
+//! The verdicts of quotas, blueprints and tenants.
+
+use crate::{
+    due::Due,
+    frame::{Frame, Ruling, listed},
+    replenishment::{self, Room},
+    wording,
+};
+use freeboard_model::{Ledger, Quantity, Standing, Subject, TextMap, View, config::Percent, resources::amount_in};
+use freeboard_proto::v1::{BudgetMemory, Headroom, Verdict, Workload, decision::Evidence, memory::State};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    time::Duration,
+};
+
+/// For how long a quota's status may differ from our count. The quota controller needs moments, not minutes.
+const DRIFT_TOLERANCE: Duration = Duration::from_secs(60);
+
+/// What the last frame left of every budget. It follows from the view and the memory, so it is not journalled.
+#[derive(Debug, Default)]
+pub(crate) struct Budgets {
+    rooms: BTreeMap<String, Room>,
+    /// The budgets that time alone can change.
+    drifting: BTreeSet<String>,
+}
+
+fn memory_of(standing: &Standing, subject: &str) -> BudgetMemory {
+    match standing.memory(subject) {
+        Some(State::Budget(memory)) => memory.clone(),
+        _ => BudgetMemory::default(),
+    }
+}
+
+impl Budgets {
+    pub fn recall(view: &View, standing: &Standing) -> Self {
+        let room = |ledger: Ledger| {
+            let room = Room::recall(view, &ledger, memory_of(standing, &ledger.row.subject));
+            (ledger.row.subject, room)
+        };
+        Self { rooms: view.budgets().map(room).collect(), drifting: BTreeSet::new() }
+    }
+
+    pub fn decide(&mut self, frame: &mut Frame<'_>, due: &Due) {
+        let requests = replenishment::take_requests(frame, due);
+        let mut subjects = self.due_subjects(frame, due);
+        subjects.extend(
+            requests.keys().flat_map(|namespace| frame.view.budgets_in(namespace)).map(|ledger| ledger.row.subject),
+        );
+        for subject in subjects {
+            let before = self.rooms.remove(&subject);
+            self.drifting.remove(&subject);
+            let Some(ledger) = frame.view.budget(&subject) else {
+                before.iter().for_each(|before| replenishment::publish_lifted(frame, &subject, before));
+                frame.withdraw_headroom(&subject);
+                continue;
+            };
+            let (room, mut memory) = Room::measure(frame.view, &ledger, before.as_ref());
+            let drift = drift(&ledger);
+            if !drift.is_empty() {
+                memory.drifting_since = memory_of(frame.standing, &subject).drifting_since.or(Some(frame.now().into()));
+                self.drifting.insert(subject.clone());
+            }
+            let has_drifted = memory.drifting_since.is_some_and(|since| frame.since(since) >= DRIFT_TOLERANCE);
+            let ruling = rule(&ledger, frame.view.config().warn_at, has_drifted.then_some(&drift));
+            frame.decide(&subject, naming_refused(ruling, &room.refusing), evidence(&ledger, drift, &room.refusing));
+            frame.remember(&subject, (memory != BudgetMemory::default()).then_some(State::Budget(memory)));
+
+            let request = ledger.row.object.as_ref().and_then(|object| requests.get(&object.namespace));
+            replenishment::publish(frame, &ledger, before.as_ref(), request);
+            self.rooms.insert(subject, room);
+        }
+    }
+
+    fn due_subjects(&self, frame: &Frame<'_>, due: &Due) -> BTreeSet<String> {
+        let view = frame.view;
+        if due.everything {
+            let mut all = frame.known(|subject| {
+                matches!(subject, Subject::Quota(..) | Subject::Blueprint(..) | Subject::Tenant(_))
+                    .then(|| subject.to_string())
+            });
+            all.extend(view.budget_subjects().map(Into::into));
+            return all;
+        }
+        let mut subjects: BTreeSet<_> =
+            due.budgets.iter().map(ToString::to_string).chain(self.drifting.iter().cloned()).collect();
+        // Whom a budget refuses is no news by itself, but the next replenishment needs to know.
+        let mut namespaces: BTreeSet<_> = due.shortfalls.iter().collect();
+        namespaces.extend(due.stirred.iter().filter(|namespace| view.shortfalls_in(namespace).next().is_some()));
+        if due.admission {
+            namespaces.extend(view.namespaces_with_shortfalls());
+        }
+        for namespace in &namespaces {
+            let ledgers =
+                view.budgets_in(namespace).filter(Ledger::counts_core_objects).chain(view.tenant_budget_of(namespace));
+            subjects.extend(ledgers.map(|ledger| ledger.row.subject));
+        }
+        if !namespaces.is_empty() {
+            // The namespace may have left a tenant that was refusing one of its workloads.
+            let tenants = self.rooms.range(Subject::Tenant("").to_string()..);
+            let left =
+                tenants.filter(|(_, room)| room.concerns(|of| namespaces.iter().any(|namespace| *namespace == of)));
+            subjects.extend(left.map(|(subject, _)| subject.clone()));
+        }
+        subjects
+    }
+}
+
+/// The entries of a quota's status that differ from our count.
+fn drift(ledger: &Ledger) -> TextMap {
+    let differs = |name: &str| {
+        amount_in(&ledger.row.used, name).is_some_and(|ours| Some(ours) != amount_in(&ledger.row.status_used, name))
+    };
+    ledger
+        .row
+        .status_used
+        .iter()
+        .filter(|(name, _)| differs(name))
+        .map(|(name, amount)| (name.clone(), amount.clone()))
+        .collect()
+}
+
+fn rule(ledger: &Ledger, warn_at: Percent, lasting_drift: Option<&TextMap>) -> Ruling {
+    let gaps = ledger.gaps();
+    if ledger.row.gap.is_some() {
+        return Ruling::unknown(&gaps);
+    }
+    // A limit of zero that nothing uses is a prohibition, not an alarm.
+    let lines: Vec<_> =
+        ledger.lines().filter(|(_, charged, hard)| (*charged, *hard) != (Quantity::ZERO, Quantity::ZERO)).collect();
+    let describe = |test: &dyn Fn(Quantity, Quantity) -> bool| {
+        let passing = lines.iter().filter(|(_, charged, hard)| test(*charged, *hard));
+        let figures = passing.map(|(name, charged, hard)| {
+            let by_status =
+                if amount_in(&ledger.row.used, name) < Some(*charged) { " by the quota's status" } else { "" };
+            format!("{name} {} of {}{by_status}", charged.spelled_for(name), hard.spelled_for(name))
+        });
+        Some(wording::some_of(figures, ", ")).filter(|text| !text.is_empty())
+    };
+    if let Some(over) = describe(&|charged, hard| charged > hard) {
+        Ruling::new(Verdict::Deny, "Exceeded", format!("Over the limit: {over}."))
+    } else if let Some(full) = describe(&|charged, hard| charged == hard) {
+        Ruling::new(Verdict::Deny, "Exhausted", format!("Used up: {full}."))
+    } else if !gaps.is_empty() {
+        Ruling::unknown(&gaps)
+    } else if let Some(drift) = lasting_drift {
+        let pairs =
+            drift.iter().map(|(name, status)| format!("{name} {status} where we count {}", ledger.row.used[name]));
+        let message = format!("For over a minute the quota's status has said {}.", wording::some_of(pairs, ", "));
+        Ruling::new(Verdict::Warn, "StatusDrift", message)
+    } else if let Some(near) = describe(&|charged, hard| warn_at.is_reached(charged, hard)) {
+        Ruling::new(Verdict::Warn, "NearLimit", format!("At {warn_at} or more: {near}."))
+    } else if !ledger.row.unenforced.is_empty() {
+        let names = wording::some_of(ledger.row.unenforced.iter().cloned(), ", ");
+        Ruling::new(
+            Verdict::Warn,
+            "Unenforced",
+            format!("Kubernetes never counts {names}, so that limit does nothing."),
+        )
+    } else {
+        let message =
+            describe(&|_, _| true).map_or("No limit is in use.".into(), |all| format!("Within limits: {all}."));
+        Ruling::new(Verdict::Allow, "WithinLimits", message)
+    }
+}
+
+fn naming_refused(mut ruling: Ruling, refusing: &[Workload]) -> Ruling {
+    if !refusing.is_empty() {
+        ruling.message += &format!(" It is refusing {}.", wording::workloads(refusing));
+    }
+    ruling
+}
+
+fn evidence(ledger: &Ledger, drift: TextMap, refusing: &[Workload]) -> Evidence {
+    Evidence::Headroom(Headroom {
+        hard: ledger.row.hard.clone(),
+        used: ledger.row.used.clone(),
+        status_used: drift,
+        from_status: ledger.row.from_status.clone(),
+        refusing: listed(refusing),
+        refusing_total: refusing.len() as u32,
+        gaps: listed(&ledger.gaps()),
+        ..Headroom::default()
+    })
+}

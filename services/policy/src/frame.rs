@@ -1,0 +1,146 @@
+//! The frame that is being decided. All that the policy publishes or remembers goes through here, into the journal.
+
+use crate::{Out, wording};
+use freeboard_model::{RULES, Standing, Subject, View, subject::HEARTBEAT};
+use freeboard_proto::{
+    id::Id,
+    v1::{
+        Decision, Gap, Headroom, Heartbeat, JournalEntry, JournalTick, Memory, Tick, Verdict, decision::Evidence,
+        journal_entry::Kind, memory::State,
+    },
+};
+use std::{collections::BTreeSet, time::Duration};
+
+/// How many entries a list of evidence has at most.
+pub(crate) const LISTED: usize = 20;
+
+/// What an evaluation says, without its evidence.
+#[derive(Clone, Debug)]
+pub(crate) struct Ruling {
+    pub verdict: Verdict,
+    pub reason: &'static str,
+    pub message: String,
+}
+
+impl Ruling {
+    pub fn new(verdict: Verdict, reason: &'static str, message: impl Into<String>) -> Self {
+        Self { verdict, reason, message: message.into() }
+    }
+
+    pub fn unknown(gaps: &[Gap]) -> Self {
+        let gaps = gaps.iter().map(|gap| format!("{}: {}", gap.what, gap.why));
+        Self::new(Verdict::Unknown, "Gap", format!("Unknown, because of a gap in {}.", wording::some_of(gaps, "; ")))
+    }
+}
+
+pub(crate) struct Frame<'a> {
+    pub view: &'a View,
+    pub tick: &'a Tick,
+    pub standing: &'a mut Standing,
+    pub out: Out<'a>,
+}
+
+/// The part of the evidence whose change is news by itself.
+fn value_of(evidence: &Evidence) -> (Option<u32>, [&str; 5]) {
+    match evidence {
+        Evidence::Headroom(headroom) => (headroom.replicas, [""; 5]),
+        Evidence::Hold(hold) => {
+            (None, [&hold.token, &hold.target, &hold.in_force, &hold.last_limit, &hold.namespace_uid])
+        }
+        Evidence::Replenishment(_) | Evidence::Heartbeat(_) => (None, [""; 5]),
+    }
+}
+
+impl Frame<'_> {
+    /// The watched time of this frame.
+    pub fn now(&self) -> Duration {
+        self.view.cursor().watched()
+    }
+
+    /// The watched time that has passed since a remembered one.
+    pub fn since(&self, then: freeboard_proto::Duration) -> Duration {
+        self.now().saturating_sub(then.into())
+    }
+
+    pub fn new_id(&self, purpose: &str, subject: &str) -> String {
+        Id::new(self.view.epoch(), self.tick, purpose, subject).to_string()
+    }
+
+    /// The subjects that have a standing decision or a memory, of those that `name_of` gives a name.
+    pub fn known(&self, name_of: impl Fn(Subject<'_>) -> Option<String>) -> BTreeSet<String> {
+        let decided = self.standing.decisions().map(|decision| decision.subject.as_str());
+        let remembered = self.standing.memories().map(|(subject, _)| subject);
+        decided.chain(remembered).filter_map(Subject::parse).filter_map(name_of).collect()
+    }
+
+    /// Publishes a subject's decision, if its verdict, reason or value has changed.
+    pub fn decide(&mut self, subject: &str, ruling: Ruling, evidence: Evidence) {
+        let stands = self.standing.decision(subject).is_some_and(|last| {
+            (last.verdict(), last.reason.as_str()) == (ruling.verdict, ruling.reason)
+                && last.evidence.as_ref().map(value_of) == Some(value_of(&evidence))
+        });
+        if !stands {
+            self.publish(subject, ruling, evidence);
+        }
+    }
+
+    /// Publishes a decision, whatever stands.
+    pub fn publish(&mut self, subject: &str, Ruling { verdict, reason, message }: Ruling, evidence: Evidence) {
+        // A budget can have a headroom decision and two replenishments in one frame.
+        let purpose = if matches!(evidence, Evidence::Replenishment(_)) { reason } else { "decision" };
+        self.record(Kind::Decision(Decision {
+            id: self.new_id(purpose, subject),
+            cluster: self.view.cluster().into(),
+            frame: self.tick.frame,
+            time: self.tick.time,
+            subject: subject.into(),
+            verdict: verdict.into(),
+            reason: reason.into(),
+            message,
+            evidence: Some(evidence),
+            rules: RULES,
+        }));
+    }
+
+    /// Gives a subject that has ceased to exist its last decision, and forgets it.
+    pub fn withdraw(&mut self, subject: &str, evidence: Evidence) {
+        if self.standing.decision(subject).is_some() {
+            self.publish(subject, Ruling::new(Verdict::Withdrawn, "Gone", "It no longer exists."), evidence);
+        }
+        self.remember(subject, None);
+    }
+
+    /// [`Self::withdraw`], on the headroom topic.
+    pub fn withdraw_headroom(&mut self, subject: &str) {
+        self.withdraw(subject, Evidence::Headroom(Headroom::default()));
+    }
+
+    /// Sets what is remembered about a subject, or with `None` forgets it.
+    pub fn remember(&mut self, subject: &str, state: Option<State>) {
+        if self.standing.memory(subject) != state.as_ref() {
+            self.record(Kind::Memory(Memory { subject: subject.into(), state }));
+        }
+    }
+
+    /// Ends the frame. Its heartbeat comes after its decisions, as it vouches for them.
+    pub fn close(mut self) {
+        let Tick { frame, time, valid_until, heartbeat, hash, .. } = self.tick;
+        if *heartbeat {
+            let message = format!("The decisions so far hold until {}.", valid_until.unwrap_or_default());
+            let evidence = Evidence::Heartbeat(Heartbeat { valid_until: *valid_until, head: hex::encode(hash) });
+            self.publish(HEARTBEAT, Ruling::new(Verdict::Unspecified, "Heartbeat", message), evidence);
+        }
+        self.record(Kind::Tick(JournalTick { frame: *frame, time: *time, rules: RULES }));
+    }
+
+    fn record(&mut self, entry: Kind) {
+        let entry = JournalEntry::from(entry);
+        self.standing.apply(entry.clone());
+        (self.out)(entry);
+    }
+}
+
+/// The first entries of a list, as many as evidence holds.
+pub(crate) fn listed<T: Clone>(all: &[T]) -> Vec<T> {
+    all.iter().take(LISTED).cloned().collect()
+}

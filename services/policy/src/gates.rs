@@ -1,0 +1,158 @@
+//! Gates: open when all their conditions have held for long enough.
+
+use crate::{
+    due::Due,
+    frame::{Frame, Ruling},
+    wording::count,
+};
+use freeboard_model::{
+    Resources, Subject, View,
+    config::{Gate, resources},
+    kinds, placement,
+};
+use freeboard_proto::v1::{GateMemory, Headroom, PoolUsage, Trial, Verdict, decision::Evidence, memory::State};
+use itertools::Itertools;
+
+/// What one condition says. A sentence has no full stop yet.
+enum Finding {
+    Holds(String),
+    Fails(&'static str, String),
+    Undecided(String),
+}
+
+pub(crate) fn decide(frame: &mut Frame<'_>, due: &Due) {
+    let gates = &frame.view.config().gates;
+    if due.everything {
+        let gone = frame.known(|subject| match subject {
+            Subject::Gate(name) if !gates.contains_key(name) => Some(subject.to_string()),
+            _ => None,
+        });
+        gone.iter().for_each(|subject| frame.withdraw_headroom(subject));
+    }
+    for (name, gate) in gates {
+        let subject = Subject::Gate(name).to_string();
+        let memory = match frame.standing.memory(&subject) {
+            Some(State::Gate(memory)) => memory.clone(),
+            _ => GateMemory::default(),
+        };
+        let reruns_trials = due.trials || frame.tick.heartbeat;
+        if due.everything || due.room || reruns_trials || memory.holding_since.is_some() {
+            let memory = if reruns_trials { GateMemory { fits: None, node_loss: None, ..memory } } else { memory };
+            evaluate(frame, &subject, gate, memory);
+        }
+    }
+}
+
+fn evaluate(frame: &mut Frame<'_>, subject: &str, gate: &Gate, mut memory: GateMemory) {
+    let view = frame.view;
+    let reads_pods = !gate.min_free.is_empty() || gate.fits.is_some() || gate.survives_node_loss;
+    let gaps = view.coverage().gaps_in([kinds::NODES].into_iter().chain(reads_pods.then_some(kinds::PODS)));
+    let mut evidence = Headroom {
+        pool: gate.pool.clone(),
+        min_nodes: gate.min_nodes,
+        min_free: resources(&gate.min_free).to_map(),
+        must_fit: gate.fits.as_ref().map(|fits| fits.count),
+        ..Headroom::default()
+    };
+
+    let mut findings = Vec::new();
+    let pool = view.pool(&gate.pool).unwrap_or_default();
+    if view.coverage().gap(kinds::NODES).is_none() {
+        evidence.ready_nodes = Some(pool.ready_nodes);
+        findings.extend(gate.min_nodes.map(|needed| enough_nodes(&pool, needed)));
+    }
+    if gaps.is_empty() {
+        findings.extend((!gate.min_free.is_empty()).then(|| enough_free(view, gate, &pool, &mut evidence)));
+        if let Some(fits) = &gate.fits {
+            let trial = memory.fits.get_or_insert_with(|| placement::fits(view, gate));
+            evidence.fitting = trial.undecided.is_empty().then_some(trial.placed);
+            let (pods, requests) = (count(fits.count, "pod"), resources(&fits.requests));
+            findings.push(tried(trial, format!("{pods} of {requests} can be placed"), "DoesNotFit", || {
+                format!("{} of {pods} of {requests} can be placed", trial.placed)
+            }));
+        }
+        if gate.survives_node_loss {
+            let trial = memory.node_loss.get_or_insert_with(|| placement::survives_node_loss(view, &gate.pool));
+            evidence.critical_node.clone_from(&trial.node);
+            findings.push(tried(trial, "any one node can be lost".into(), "CannotLoseNode", || {
+                match trial.node.as_str() {
+                    "" => "there is no node to lose".into(),
+                    node => format!("the pods of node {node} cannot all be placed on the others"),
+                }
+            }));
+        }
+    }
+
+    let holding_since = memory.holding_since.take();
+    let mut ruling = rule(&gate.pool, findings, &gaps);
+    let is_open = frame.standing.decision(subject).is_some_and(|last| last.verdict() == Verdict::Allow);
+    let since = holding_since.unwrap_or(frame.now().into());
+    if ruling.verdict == Verdict::Allow && !is_open && frame.since(since) < gate.settle.0 {
+        memory.holding_since = Some(since);
+        let message = format!("{} It opens when that has been watched for {}.", ruling.message, gate.settle);
+        ruling = Ruling::new(Verdict::Deny, "Settling", message);
+    }
+    frame.decide(subject, ruling, Evidence::Headroom(Headroom { gaps, ..evidence }));
+    frame.remember(subject, (memory != GateMemory::default()).then_some(State::Gate(memory)));
+}
+
+/// A condition that fails closes the gate, whatever else is unknown.
+fn rule(pool: &str, findings: Vec<Finding>, gaps: &[freeboard_proto::v1::Gap]) -> Ruling {
+    let (mut held, mut failed, mut undecided) = (Vec::new(), Vec::new(), Vec::new());
+    for finding in findings {
+        match finding {
+            Finding::Holds(sentence) => held.push(sentence),
+            Finding::Fails(reason, sentence) => failed.push((reason, sentence)),
+            Finding::Undecided(why) => undecided.push(why),
+        }
+    }
+    let in_pool = |sentences: String| format!("In pool {pool}, {sentences}.");
+    if let Some((reason, _)) = failed.first() {
+        Ruling::new(Verdict::Deny, reason, in_pool(failed.iter().map(|(_, sentence)| sentence).join("; ")))
+    } else if !gaps.is_empty() {
+        Ruling::unknown(gaps)
+    } else if !undecided.is_empty() {
+        Ruling::new(
+            Verdict::Unknown,
+            "Undecided",
+            in_pool(format!("placement has no answer: {}", undecided.join("; "))),
+        )
+    } else {
+        Ruling::new(Verdict::Allow, "ConditionsMet", in_pool(held.join("; ")))
+    }
+}
+
+fn enough_nodes(pool: &PoolUsage, needed: u32) -> Finding {
+    let verb = if pool.ready_nodes == 1 { "is" } else { "are" };
+    let sentence = format!("{} {verb} Ready and uncordoned, of {needed} needed", count(pool.ready_nodes, "node"));
+    if pool.ready_nodes >= needed { Finding::Holds(sentence) } else { Finding::Fails("TooFewNodes", sentence) }
+}
+
+fn enough_free(view: &View, gate: &Gate, pool: &PoolUsage, evidence: &mut Headroom) -> Finding {
+    let mut out_of_reach = Resources::read(&pool.free_on_tainted);
+    out_of_reach -= &view.free_on_tolerated_nodes(&gate.pool, &gate.all_tolerations());
+    let (needed, all_free) = (resources(&gate.min_free), Resources::read(&pool.residual).left_after(&out_of_reach));
+    let of_needed = |list: &Resources| needed.iter().map(|(name, _)| (name, list.amount(name))).collect::<Resources>();
+    let free = of_needed(&all_free);
+    evidence.free = free.to_map();
+    let sentence = format!("{free} is free, of {needed} needed");
+    if needed.iter().all(|(name, amount)| free.amount(name) >= amount) {
+        Finding::Holds(sentence)
+    } else if needed.iter().any(|(name, _)| out_of_reach.get(name).is_some()) {
+        let more = of_needed(&out_of_reach);
+        Finding::Fails(
+            "NotEnoughFree",
+            format!("{sentence} ({more} more is on nodes whose taints the gate does not tolerate)"),
+        )
+    } else {
+        Finding::Fails("NotEnoughFree", sentence)
+    }
+}
+
+fn tried(trial: &Trial, passed: String, reason: &'static str, failed: impl FnOnce() -> String) -> Finding {
+    match trial {
+        Trial { undecided, .. } if !undecided.is_empty() => Finding::Undecided(undecided.clone()),
+        Trial { passed: true, .. } => Finding::Holds(passed),
+        Trial { .. } => Finding::Fails(reason, failed()),
+    }
+}

@@ -1,0 +1,224 @@
+//! Default memory limits: gathers a namespace's facts, runs the table of holds on them, and says what came of it.
+
+mod state;
+mod table;
+
+use crate::{
+    due::Due,
+    frame::{Frame, Ruling, listed},
+    wording,
+};
+use freeboard_model::{
+    Quantity, Subject,
+    holds::{MirroredState, Token, blocker_kinds, blockers, default_limit, is_foreign, is_ours},
+    kinds,
+};
+use freeboard_proto::{
+    id::Id,
+    v1::{
+        Acknowledgement, Blocker, Exposure, Gap, Hold, Namespace, Object, Verdict, decision::Evidence, memory,
+        object::Body,
+    },
+};
+use state::{OurLimitRange, State};
+use std::collections::BTreeSet;
+use table::{Facts, Outcome};
+
+pub(crate) fn decide(frame: &mut Frame<'_>, due: &Due) {
+    let mut namespaces: BTreeSet<_> = due.namespaces.union(&due.holds).map(ToString::to_string).collect();
+    if due.everything {
+        namespaces.extend(frame.view.objects().names(kinds::NAMESPACES, "").map(ToString::to_string));
+        namespaces.extend(frame.known(|subject| match subject {
+            Subject::MemoryDefault(namespace) => Some(namespace.into()),
+            _ => None,
+        }));
+    }
+    for name in namespaces {
+        let subject = Subject::MemoryDefault(&name).to_string();
+        match frame.view.objects().get(kinds::NAMESPACES, "", &name) {
+            Some(object) => Case::gather(frame, &subject, &name, object).decide(frame),
+            None => frame.withdraw(&subject, Evidence::Hold(Hold::default())),
+        }
+    }
+}
+
+/// All that bears on one namespace's default.
+struct Case<'a> {
+    subject: &'a str,
+    name: &'a str,
+    uid: String,
+    annotations: Namespace,
+    /// The configured limit, if the namespace is selected.
+    target: Option<Quantity>,
+    mirrored: Option<MirroredState>,
+    state_is_unreadable: bool,
+    limit_ranges: Vec<Object>,
+    foreign: Vec<String>,
+    exposures: Vec<Exposure>,
+    gaps: Vec<Gap>,
+}
+
+impl<'a> Case<'a> {
+    fn gather(frame: &Frame<'_>, subject: &'a str, name: &'a str, object: Object) -> Self {
+        let (view, defaults) = (frame.view, &frame.view.config().memory_defaults);
+        let annotations = match object.body {
+            Some(Body::Namespace(annotations)) => annotations,
+            _ => Namespace::default(),
+        };
+        let mut gaps =
+            view.coverage().gaps_in([kinds::NAMESPACES, kinds::LIMIT_RANGES].into_iter().chain(blocker_kinds()));
+        let mirrored = annotations.memory_state.as_deref().map(MirroredState::parse).transpose();
+        gaps.extend(mirrored.as_ref().err().map(|unreadable| Gap {
+            what: format!("the annotation {}", defaults.state_annotation),
+            why: format!("{unreadable}; mend or remove it"),
+        }));
+        let limit_ranges: Vec<_> = view.objects().in_namespace(kinds::LIMIT_RANGES, name).collect();
+        let foreign = limit_ranges.iter().filter(|range| is_foreign(range, defaults));
+        Self {
+            subject,
+            name,
+            // A hand-written dump may have no UIDs.
+            uid: if object.uid.is_empty() { name.into() } else { object.uid },
+            target: defaults.selects(name, &object.labels).then_some(defaults.limit),
+            state_is_unreadable: mirrored.is_err(),
+            mirrored: mirrored.ok().flatten(),
+            foreign: foreign.filter_map(|range| Some(range.key.as_ref()?.name.clone())).collect(),
+            exposures: view.exposures_in(name).collect(),
+            annotations,
+            limit_ranges,
+            gaps,
+        }
+    }
+
+    fn blockers(&self, limit: Quantity) -> impl Iterator<Item = Blocker> {
+        self.exposures.iter().flat_map(move |exposure| blockers(exposure, limit))
+    }
+
+    /// Of several, which a change of `limitRangeName` leaves for a moment, the one with the highest limit.
+    fn our_limit_range(&self, epoch: &[u8]) -> Option<OurLimitRange> {
+        let ours = self.limit_ranges.iter().filter(|object| is_ours(object)).filter_map(|object| {
+            let Some(Body::LimitRange(range)) = &object.body else { return None };
+            let stamped_by_this_log = range.stamp.parse::<Id>().is_ok_and(|stamp| stamp.is_of(epoch));
+            Some(OurLimitRange { uid: object.uid.clone(), limit: default_limit(range)?, stamped_by_this_log })
+        });
+        ours.max_by_key(|range| range.limit)
+    }
+
+    fn decide(self, frame: &mut Frame<'_>) {
+        let (epoch, new_id) = (frame.view.epoch(), frame.new_id("hold", self.subject));
+        let known = match frame.standing.memory(self.subject) {
+            Some(memory::State::Hold(memory)) if memory.namespace_uid == self.uid => Some(State::read(memory)),
+            _ => None,
+        };
+        // What is first learnt of a namespace is learnt whole, or a part of it would later count as all there is.
+        let in_view = frame.view.coverage().gaps_in([kinds::NAMESPACES, kinds::LIMIT_RANGES]).is_empty();
+        let may_remember = known.is_some() || (in_view && !self.state_is_unreadable);
+        let ours = self.our_limit_range(epoch);
+        // A token that is not remembered is not issued either, or each evaluation would issue another.
+        let mirrored_id = self.mirrored.as_ref().and_then(|mirrored| mirrored.hold.as_ref()).map(|hold| &hold.id);
+        let id_if_reissued = mirrored_id.filter(|_| !may_remember).unwrap_or(&new_id);
+        let mut state = State::learn(known, self.mirrored.as_ref(), ours.as_ref(), epoch, id_if_reissued);
+
+        let facts = Facts {
+            target: self.target,
+            foreign_policy: !self.foreign.is_empty(),
+            in_doubt: !self.gaps.is_empty(),
+            ack: self.annotations.ack.as_ref().and_then(|ack| Token::parse(&ack.token)),
+            is_blocked: &|limit| self.blockers(limit).next().is_some(),
+            new_id: &new_id,
+        };
+        let outcome = table::step(&mut state, &facts);
+
+        let last = frame.standing.decision(self.subject);
+        let evidence = self.evidence(&state, outcome);
+        let acknowledgement_stands = outcome == Outcome::Applied
+            && last.is_some_and(|last| {
+                let same = |hold: &Hold| (&hold.target, &hold.namespace_uid) == (&evidence.target, &self.uid);
+                last.reason == "Acknowledged" && matches!(&last.evidence, Some(Evidence::Hold(hold)) if same(hold))
+            });
+        let has_a_say = outcome != Outcome::Off || last.is_some() || self.limit_ranges.iter().any(is_ours);
+        if has_a_say && !acknowledgement_stands {
+            frame.decide(self.subject, self.ruling(outcome, &evidence), Evidence::Hold(evidence));
+        }
+        let keeps = may_remember && state != State::default();
+        frame.remember(self.subject, keeps.then(|| memory::State::Hold(state.to_memory(self.uid))));
+    }
+
+    fn evidence(&self, state: &State, outcome: Outcome) -> Hold {
+        let spelled = |amount: Option<Quantity>| amount.map(Quantity::to_bytes_string).unwrap_or_default();
+        let blockers: Vec<_> = self.target.into_iter().flat_map(|target| self.blockers(target)).collect();
+        let ack = self.annotations.ack.clone().filter(|_| outcome == Outcome::Acknowledged);
+        Hold {
+            token: state.hold.as_ref().map(ToString::to_string).unwrap_or_default(),
+            target: spelled(state.hold.as_ref().map(|hold| hold.target).or(self.target)),
+            last_limit: spelled(state.last_limit),
+            in_force: spelled(state.in_force),
+            blockers: listed(&blockers),
+            blockers_total: blockers.len() as u32,
+            acknowledged: ack.map(|ack| Acknowledgement { token: ack.token, by: ack.by, reason: ack.reason }),
+            namespace_uid: self.uid.clone(),
+            foreign_policies: listed(&self.foreign),
+            gaps: listed(&self.gaps),
+        }
+    }
+
+    fn ruling(&self, outcome: Outcome, hold: &Hold) -> Ruling {
+        let Hold { target, last_limit, token, .. } = hold;
+        let held = |reason, why: String, when: &str| {
+            let meanwhile = match hold.in_force.as_str() {
+                "" => "no default is in force".into(),
+                in_force => format!("{in_force} stays in force"),
+            };
+            let command = format!("freeboard ack {} {token} --reason TEXT", wording::shell_word(self.name));
+            Ruling::new(Verdict::Deny, reason, format!("{why} Meanwhile {meanwhile}. {when}, run: {command}"))
+        };
+        match outcome {
+            Outcome::Off => {
+                Ruling::new(Verdict::Withdrawn, "NotSelected", "The namespace gets no default memory limit.")
+            }
+            Outcome::ForeignPolicy => {
+                let names = wording::some_of(self.foreign.iter().cloned(), ", ");
+                let message =
+                    format!("LimitRange {names} is someone else's memory policy, so ours stays out until it is gone.");
+                Ruling::new(Verdict::Deny, "ForeignPolicy", message)
+            }
+            Outcome::Unknown if self.state_is_unreadable => {
+                Ruling { reason: "UnreadableState", ..Ruling::unknown(&self.gaps) }
+            }
+            Outcome::Unknown => Ruling::unknown(&self.gaps),
+            Outcome::Blocked => {
+                let blockers = self.target.into_iter().flat_map(|target| self.blockers(target)).map(describe);
+                let why = format!("A default of {target} would stop {}.", wording::some_of(blockers, ", "));
+                held("Blocked", why, "When each has a memory limit of its own")
+            }
+            Outcome::Lowering => {
+                held("Lowering", format!("Lowering the default from {last_limit} to {target} is held."), "To go ahead")
+            }
+            Outcome::AwaitingAck => {
+                held("AwaitingAck", format!("Nothing blocks a default of {target} now, but it is held."), "To go ahead")
+            }
+            Outcome::Acknowledged => {
+                let Acknowledgement { by, reason, .. } = hold.acknowledged.clone().unwrap_or_default();
+                let by = if by.is_empty() { by } else { format!(" by {by}") };
+                let reason = if reason.is_empty() { reason } else { format!(" ({reason})") };
+                Ruling::new(
+                    Verdict::Allow,
+                    "Acknowledged",
+                    format!("The default memory limit is {target}, as acknowledged{by}{reason}."),
+                )
+            }
+            Outcome::Applied => {
+                Ruling::new(Verdict::Allow, "Applied", format!("The default memory limit is {target}."))
+            }
+        }
+    }
+}
+
+fn describe(Blocker { kind, name, container, request, pod_limit }: Blocker) -> String {
+    let why = if request.is_empty() {
+        format!("its pod is limited to {pod_limit}")
+    } else {
+        format!("it requests {request}")
+    };
+    format!("container {container} of {kind} {name} ({why})")
+}

@@ -1,0 +1,88 @@
+//! A namespace's state, and what the cluster itself adds to it: the state annotation, and our LimitRange.
+
+use crate::wording::is_plain_word;
+use freeboard_model::{
+    Quantity,
+    holds::{MirroredState, Token},
+};
+use freeboard_proto::{id::Id, v1::HoldMemory};
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(super) struct State {
+    /// L. It falls only by an acknowledgement.
+    pub last_limit: Option<Quantity>,
+    pub hold: Option<Token>,
+    /// Whether there was a blocker when the hold was last looked at.
+    pub blocked: bool,
+    pub in_force: Option<Quantity>,
+    seen_limit_range: String,
+    adopted: Vec<String>,
+}
+
+pub(super) struct OurLimitRange {
+    pub uid: String,
+    pub limit: Quantity,
+    pub stamped_by_this_log: bool,
+}
+
+impl State {
+    pub fn read(memory: &HoldMemory) -> Self {
+        Self {
+            last_limit: memory.last_limit.parse().ok(),
+            hold: memory.hold_target.parse().ok().map(|target| Token { id: memory.hold_id.clone(), target }),
+            blocked: memory.blocked,
+            in_force: memory.in_force.parse().ok(),
+            seen_limit_range: memory.seen_limit_range.clone(),
+            adopted: memory.adopted.clone(),
+        }
+    }
+
+    pub fn to_memory(&self, namespace_uid: String) -> HoldMemory {
+        let spelled = |amount: Option<Quantity>| amount.map(Quantity::to_bytes_string).unwrap_or_default();
+        HoldMemory {
+            namespace_uid,
+            last_limit: spelled(self.last_limit),
+            hold_id: self.hold.as_ref().map(|hold| hold.id.clone()).unwrap_or_default(),
+            hold_target: spelled(self.hold.as_ref().map(|hold| hold.target)),
+            blocked: self.blocked,
+            in_force: spelled(self.in_force),
+            seen_limit_range: self.seen_limit_range.clone(),
+            adopted: self.adopted.clone(),
+        }
+    }
+
+    /// Adds what the cluster shows to what is known. That can raise the last limit or start a hold, never the reverse.
+    pub fn learn(
+        known: Option<Self>,
+        mirrored: Option<&MirroredState>,
+        ours: Option<&OurLimitRange>,
+        epoch: &[u8],
+        new_id: &str,
+    ) -> Self {
+        let first_sight = known.is_none();
+        let mut state = known.unwrap_or_else(|| Self {
+            last_limit: mirrored.and_then(|mirrored| mirrored.last_limit),
+            in_force: ours.map(|range| range.limit),
+            ..Self::default()
+        });
+        if let Some(MirroredState { last_limit, hold: Some(hold), reason }) = mirrored {
+            let issued_here = hold.id.parse::<Id>().is_ok_and(|id| id.is_of(epoch));
+            if first_sight || !(issued_here || state.adopted.contains(&hold.id)) {
+                // An id of this log was copied from another namespace, and may be spent. An odd one is unfit for a command.
+                let id = if issued_here || !is_plain_word(&hold.id) { new_id } else { &hold.id };
+                state.hold = Some(Token { id: id.into(), target: hold.target });
+                state.blocked = reason == "Blocked";
+                state.last_limit = state.last_limit.max(*last_limit);
+                state.adopted.push(hold.id.clone());
+            }
+        }
+        let seen = ours.map(|range| format!("{} {}", range.uid, range.limit)).unwrap_or_default();
+        if std::mem::replace(&mut state.seen_limit_range, seen) != state.seen_limit_range
+            && let Some(range) = ours.filter(|range| !range.stamped_by_this_log && Some(range.limit) > state.last_limit)
+        {
+            state.last_limit = Some(range.limit);
+            state.in_force = state.in_force.map(|_| range.limit);
+        }
+        state
+    }
+}

@@ -1,0 +1,37 @@
+//! Pieces of the sentences that decisions carry.
+
+use freeboard_proto::v1::Workload;
+use itertools::Itertools;
+
+/// How many entries of a list a sentence names.
+const NAMED: usize = 3;
+
+/// The first few entries, and how many more there are.
+pub(crate) fn some_of(entries: impl IntoIterator<Item = String>, separator: &str) -> String {
+    let mut entries = entries.into_iter();
+    let named = entries.by_ref().take(NAMED).join(separator);
+    match entries.count() {
+        0 => named,
+        more => format!("{named} and {more} more"),
+    }
+}
+
+pub(crate) fn workloads(workloads: &[Workload]) -> String {
+    some_of(workloads.iter().map(|one| format!("{} {}/{}", one.kind, one.namespace, one.name)), ", ")
+}
+
+/// `1 node`, `2 nodes`.
+pub(crate) fn count(number: u32, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}
+
+/// Whether a shell takes a text as one literal word.
+pub(crate) fn is_plain_word(text: &str) -> bool {
+    text.starts_with(|first: char| first.is_ascii_alphanumeric())
+        && text.chars().all(|character| character.is_ascii_alphanumeric() || "-_.".contains(character))
+}
+
+/// A text as one word of a command.
+pub(crate) fn shell_word(text: &str) -> String {
+    if is_plain_word(text) { text.into() } else { format!("'{}'", text.replace('\'', r"'\''")) }
+}
