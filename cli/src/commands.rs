@@ -1,6 +1,8 @@
 //! The commands. Each is a module with its `Args` and its `run`.
 
+mod aggregator;
 mod completions;
+mod policy;
 mod topics;
 
 use crate::error::{Exit, Result};
@@ -11,6 +13,8 @@ pub enum Command {
     // Questions.
 
     // The pipeline.
+    Aggregator(aggregator::Args),
+    Policy(policy::Args),
 
     // Audit.
 
@@ -25,6 +29,8 @@ impl Command {
             // Questions.
 
             // The pipeline.
+            Self::Aggregator(args) => aggregator::run(args),
+            Self::Policy(args) => policy::run(args),
 
             // Audit.
 

@@ -5,6 +5,7 @@ mod commands;
 pub mod error;
 pub mod flags;
 pub mod output;
+pub mod stages;
 
 use std::process::ExitCode;
 
