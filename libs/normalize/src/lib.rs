@@ -1,1 +1,22 @@
-//! Turns Kubernetes objects, dumps and manifests into freeboard's events.
+//! Turns Kubernetes objects, dumps and manifests into freeboard's events, and loads the config.
+//!
+//! It reads only from the readers and bytes that it is handed.
+
+mod api;
+mod config;
+mod custom;
+mod digest;
+mod dump;
+mod error;
+mod input;
+pub mod limits;
+mod normalizer;
+mod plurals;
+#[cfg(test)]
+mod testing;
+mod tree;
+
+pub use config::load_config;
+pub use dump::Dump;
+pub use error::{InputError, ObjectError, gap_of};
+pub use normalizer::{Normalized, Normalizer};

@@ -31,6 +31,29 @@ pub struct CustomKind {
     pub blueprint: Option<BlueprintRole>,
 }
 
+impl CustomKind {
+    /// Each of its expressions, with the keys that lead to it.
+    pub fn expressions(&self) -> Vec<(Vec<&str>, &str)> {
+        let (member, quota) = (self.member.as_ref(), self.quota.as_ref());
+        let single = [
+            (vec!["member", "class", "name"], member.and_then(|role| Some(&role.class.as_ref()?.name))),
+            (vec!["member", "blueprint", "name"], member.and_then(|role| Some(&role.blueprint.as_ref()?.name))),
+            (vec!["quota", "hard"], quota.map(|role| &role.hard)),
+            (vec!["quota", "scopes"], quota.and_then(|role| role.scopes.as_ref())),
+        ];
+        let by_name = [
+            ("member", "usage", member.map(|role| &role.usage)),
+            ("member", "scopes", member.map(|role| &role.scopes)),
+            ("class", "sizes", self.class.as_ref().map(|role| &role.sizes)),
+            ("blueprint", "limits", self.blueprint.as_ref().map(|role| &role.limits)),
+        ];
+        let by_name = by_name.into_iter().flat_map(|(role, key, sources)| {
+            sources.into_iter().flatten().map(move |(name, source)| (vec![role, key, name], source.as_str()))
+        });
+        single.into_iter().filter_map(|(keys, source)| Some((keys, source?.as_str()))).chain(by_name).collect()
+    }
+}
+
 /// How an object uses resources.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields)]

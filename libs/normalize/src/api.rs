@@ -1,0 +1,53 @@
+//! The few fields of Kubernetes' API types that freeboard reads, and what it makes of them.
+//!
+//! A type that derives `Message` is decoded from Kubernetes' protobuf as well as from JSON, so both encodings share
+//! one conversion. Its tags are those of Kubernetes' `generated.proto` files.
+
+mod amounts;
+mod claim;
+mod classes;
+mod controller;
+mod meta;
+mod namespace;
+mod node;
+mod pod;
+mod quota;
+mod scheduling;
+mod service;
+mod spec;
+
+pub use amounts::SCALAR;
+pub use claim::{Claim, DeviceClaim, Volume};
+pub use classes::{PriorityClass, RuntimeClass, StorageClass};
+pub use controller::Controller;
+pub use meta::{Described, LAST_APPLIED, Meta, Named};
+pub use namespace::Namespace;
+pub use node::Node;
+pub use pod::Pod;
+pub use quota::{LimitRange, Quota, Scope};
+pub use service::Service;
+
+use crate::ObjectError;
+use freeboard_model::Config;
+use freeboard_proto::v1::object::Body;
+
+/// What a conversion knows beside the object.
+#[derive(Clone, Copy)]
+pub struct Context<'a> {
+    /// The object's kind, as `PLURAL.GROUP`.
+    pub resource: &'a str,
+    /// The config in force.
+    pub config: &'a Config,
+    /// The salt of digests.
+    pub salt: &'a [u8],
+}
+
+/// An object as the API serves it.
+pub trait Served: serde::de::DeserializeOwned {
+    /// Its metadata, and what its kind adds.
+    fn convert(self, context: Context<'_>) -> (Meta, Result<Body, ObjectError>);
+}
+
+fn convert_all<T, U: From<T>>(items: Vec<T>) -> Vec<U> {
+    items.into_iter().map(U::from).collect()
+}

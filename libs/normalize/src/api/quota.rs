@@ -1,0 +1,139 @@
+//! ResourceQuotas and LimitRanges.
+
+use super::{
+    Context, Meta, Served,
+    amounts::{self, Amount},
+    scheduling::operator,
+};
+use crate::{ObjectError, error::Within};
+use freeboard_model::{TextMap, holds::STAMP_ANNOTATION};
+use freeboard_proto::v1::{self, object::Body};
+use serde::Deserialize;
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct Quota {
+    metadata: Meta,
+    spec: Spec,
+    status: Status,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Spec {
+    #[serde(deserialize_with = "amounts::entries")]
+    hard: Vec<Amount>,
+    scopes: Vec<String>,
+    scope_selector: ScopeSelector,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct ScopeSelector {
+    match_expressions: Vec<Scope>,
+}
+
+/// One expression of a scope selector.
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub struct Scope {
+    scope_name: String,
+    operator: String,
+    values: Vec<String>,
+}
+
+impl From<Scope> for v1::Requirement {
+    fn from(scope: Scope) -> Self {
+        Self { key: scope.scope_name, operator: operator(&scope.operator).into(), values: scope.values }
+    }
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Status {
+    #[serde(deserialize_with = "amounts::entries")]
+    hard: Vec<Amount>,
+    #[serde(deserialize_with = "amounts::entries")]
+    used: Vec<Amount>,
+}
+
+impl Served for Quota {
+    fn convert(self, _: Context<'_>) -> (Meta, Result<Body, ObjectError>) {
+        (self.metadata, convert_quota(self.spec, self.status).map(Body::Quota))
+    }
+}
+
+fn convert_quota(spec: Spec, status: Status) -> Result<v1::Quota, ObjectError> {
+    let exists = |scope_name| Scope { scope_name, operator: "Exists".into(), values: Vec::new() };
+    let scopes = spec.scopes.into_iter().map(exists).chain(spec.scope_selector.match_expressions);
+    Ok(v1::Quota {
+        hard: amounts::checked(spec.hard).within("hard").within("spec")?,
+        scopes: scopes.map(Into::into).collect(),
+        status_hard: amounts::checked(status.hard).within("hard").within("status")?,
+        status_used: amounts::checked(status.used).within("used").within("status")?,
+    })
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+pub struct LimitRange {
+    metadata: Meta,
+    spec: Limits,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Limits {
+    limits: Vec<Limit>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+struct Limit {
+    r#type: String,
+    #[serde(deserialize_with = "amounts::entries")]
+    min: Vec<Amount>,
+    #[serde(deserialize_with = "amounts::entries")]
+    max: Vec<Amount>,
+    #[serde(deserialize_with = "amounts::entries")]
+    default: Vec<Amount>,
+    #[serde(deserialize_with = "amounts::entries")]
+    default_request: Vec<Amount>,
+    #[serde(deserialize_with = "amounts::entries")]
+    max_limit_request_ratio: Vec<Amount>,
+}
+
+impl Limit {
+    /// With the API server's defaults, so that a manifest reads as it will once applied.
+    fn convert(self) -> Result<v1::LimitRangeItem, ObjectError> {
+        let mut item = v1::LimitRangeItem {
+            r#type: self.r#type,
+            min: amounts::checked(self.min).within("min")?,
+            max: amounts::checked(self.max).within("max")?,
+            default_limit: amounts::checked(self.default).within("default")?,
+            default_request: amounts::checked(self.default_request).within("defaultRequest")?,
+            max_ratio: amounts::checked(self.max_limit_request_ratio).within("maxLimitRequestRatio")?,
+        };
+        if item.r#type == "Container" {
+            fall_back(&mut item.default_limit, &item.max);
+            fall_back(&mut item.default_request, &item.default_limit);
+            fall_back(&mut item.default_request, &item.min);
+        }
+        Ok(item)
+    }
+}
+
+fn fall_back(list: &mut TextMap, other: &TextMap) {
+    for (name, amount) in other {
+        list.entry(name.clone()).or_insert_with(|| amount.clone());
+    }
+}
+
+impl Served for LimitRange {
+    fn convert(self, _: Context<'_>) -> (Meta, Result<Body, ObjectError>) {
+        let items = self.spec.limits.into_iter().enumerate().map(|(index, limit)| limit.convert().within(index));
+        let items = items.collect::<Result<_, _>>().within("limits").within("spec");
+        let stamp = self.metadata.annotation(STAMP_ANNOTATION).unwrap_or_default().into();
+        (self.metadata, items.map(|items| Body::LimitRange(v1::LimitRange { items, stamp })))
+    }
+}

@@ -1,0 +1,178 @@
+//! Dumps: the objects of a cluster, as `kubectl get` prints them.
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    InputError, Normalized, Normalizer, ObjectError,
+    error::Fault,
+    gap_of,
+    input::{self, Items, Type},
+    plurals::Plurals,
+};
+use freeboard_model::{kinds, quota::counted_kind};
+use freeboard_proto::v1::{Counted, Coverage, Event, Object, ObjectKey, event::Kind, object::Body};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    io::Read,
+};
+
+const MISSING: &str = "the dump has none; add them to it, or pass --complete if there really are none";
+const PARTIAL: &str = "the dump has only some pages of their list; take it with `kubectl get`, which reads all";
+
+/// Turns the files of one dump into events.
+///
+/// Objects come out as they are read. One that is repeated comes out again, and the last must win.
+pub struct Dump {
+    normalizer: Normalizer,
+    /// The core and custom kinds that had an object.
+    seen: BTreeSet<String>,
+    /// The kinds whose last list said that more pages follow, by API group and kind.
+    partial: BTreeSet<(String, String)>,
+    broken: BTreeMap<ObjectKey, ObjectError>,
+    /// The kinds that each quota counts.
+    counted_by: BTreeMap<ObjectKey, Vec<String>>,
+    /// The kinds that something other than a quota counts.
+    counted: BTreeSet<String>,
+    /// The namespaces and names of all other kinds, since the quota that counts one may come last.
+    others: BTreeMap<(String, String), BTreeSet<(String, String)>>,
+    plurals: Plurals,
+}
+
+impl Dump {
+    /// A dump of which nothing has been read.
+    pub fn new(normalizer: &Normalizer) -> Self {
+        let tenant_limits = normalizer.config().tenants.values().flat_map(|tenant| tenant.hard.keys());
+        Self {
+            normalizer: normalizer.clone(),
+            seen: BTreeSet::new(),
+            partial: BTreeSet::new(),
+            broken: BTreeMap::new(),
+            counted_by: BTreeMap::new(),
+            counted: tenant_limits.filter_map(|name| counted_kind(name)).map(Into::into).collect(),
+            others: BTreeMap::new(),
+            plurals: Plurals::default(),
+        }
+    }
+
+    /// Covers one more kind, as `PLURAL.GROUP`, such as one that only the quota of a release counts.
+    pub fn count(&mut self, resource: &str) {
+        self.counted.insert(resource.into());
+    }
+
+    /// Reads one file, which `file` names in errors. To show progress, count the bytes that `reader` gives.
+    pub fn read(&mut self, file: &str, reader: impl Read, sink: &mut dyn FnMut(Event)) -> Result<(), InputError> {
+        match input::read(reader, &mut Reading { dump: self, sink }) {
+            Ok(true) => Ok(()),
+            Ok(false) => Err(Fault::new(0, "it is empty; did the `kubectl get` that wrote it fail?").in_file(file)),
+            Err(fault) => Err(fault.in_file(file)),
+        }
+    }
+
+    /// Gives the objects that are only counted, and every kind's coverage.
+    /// A kind without objects is a gap, unless the dump is `complete`.
+    pub fn finish(mut self, complete: bool, sink: &mut dyn FnMut(Event)) {
+        self.counted.extend(self.counted_by.into_values().flatten());
+        self.counted.retain(|resource| self.normalizer.is_namespaced(resource).is_none());
+        for ((group, kind), names) in self.others {
+            let resource = self.plurals.resource(&group, &kind);
+            if self.counted.contains(&resource) {
+                for (namespace, name) in names {
+                    let key = Some(ObjectKey { resource: resource.clone(), namespace, name });
+                    sink(upsert(Object { key, body: Some(Body::Counted(Counted {})), ..Object::default() }));
+                }
+                self.seen.insert(resource);
+            }
+        }
+        let resource_of = |(group, kind): &(String, String)| match self.normalizer.resource_of(group, kind) {
+            Some(known) => known.into(),
+            None => self.plurals.resource(group, kind),
+        };
+        let partial: Vec<String> = self.partial.iter().map(resource_of).collect();
+        let custom = self.normalizer.config().kinds.iter().map(|kind| kind.resource.as_str());
+        let watched = kinds::CORE.iter().map(|core| core.resource).chain(custom);
+        for resource in watched.chain(self.counted.iter().map(String::as_str)) {
+            let mut broken = self.broken.iter().filter(|(key, _)| key.resource == resource);
+            let gap = match (broken.next(), broken.count()) {
+                (Some((key, error)), 0) => gap_of(key, error),
+                (Some((key, error)), more) => format!("{} (and {more} more)", gap_of(key, error)),
+                _ if partial.iter().any(|partial| partial == resource) => PARTIAL.into(),
+                _ if complete || self.seen.contains(resource) => String::new(),
+                _ => MISSING.into(),
+            };
+            let coverage = Coverage { resource: resource.into(), gap, counted_only: self.counted.contains(resource) };
+            sink(Event { kind: Some(Kind::Coverage(coverage)) });
+        }
+    }
+}
+
+fn upsert(object: Object) -> Event {
+    Event { kind: Some(Kind::Upsert(object)) }
+}
+
+/// A dump while one of its files is read.
+struct Reading<'a> {
+    dump: &'a mut Dump,
+    sink: &'a mut dyn FnMut(Event),
+}
+
+impl Reading<'_> {
+    fn take(&mut self, of: &Type, Normalized { key, object, .. }: Normalized) {
+        let dump = &mut *self.dump;
+        match dump.normalizer.check_version(&key.resource, &of.api_version).and(object) {
+            Ok(object) => {
+                if !dump.seen.contains(&key.resource) {
+                    dump.seen.insert(key.resource.clone());
+                }
+                dump.broken.remove(&key);
+                if let Some(Body::Quota(quota)) = &object.body {
+                    let names = quota.hard.keys().chain(quota.status_hard.keys());
+                    dump.counted_by.insert(key, names.filter_map(|name| counted_kind(name)).map(Into::into).collect());
+                }
+                (self.sink)(upsert(object));
+            }
+            Err(error) => drop(dump.broken.insert(key, error)),
+        }
+    }
+}
+
+impl Items for Reading<'_> {
+    fn allows_joined_documents(&self) -> bool {
+        true
+    }
+
+    fn leading_item(&mut self, of: &Type, json: &[u8]) -> Option<usize> {
+        let normalizer = &self.dump.normalizer;
+        let (normalized, length) = normalizer.leading_object(normalizer.resource_of(of.group(), &of.kind)?, json)?;
+        self.take(of, normalized);
+        Some(length)
+    }
+
+    fn item(&mut self, of: &Type, json: &[u8], line: u64) -> Result<(), Fault> {
+        let normalizer = &self.dump.normalizer;
+        if let Some(resource) = normalizer.resource_of(of.group(), &of.kind) {
+            self.take(of, normalizer.object(resource, json));
+            return Ok(());
+        }
+        match (of.group(), of.kind.as_str()) {
+            ("", "Status") => return Err(Fault::new(line, "this is the API server's refusal; make the dump again")),
+            ("meta.k8s.io", _) => return Err(Fault::new(line, "this is a table; use `kubectl get -o json`")),
+            ("" | "events.k8s.io", "Event") => return Ok(()),
+            _ => self.dump.plurals.learn(of, json),
+        }
+        let ObjectKey { namespace, name, .. } = normalizer.object("", json).key;
+        if !namespace.is_empty() {
+            self.dump.others.entry((of.group().into(), of.kind.clone())).or_default().insert((namespace, name));
+        }
+        Ok(())
+    }
+
+    fn end_of_list(&mut self, of: &Type, partial: bool) {
+        let kind = (of.group().into(), of.kind.clone());
+        if partial {
+            self.dump.partial.insert(kind);
+        } else {
+            self.dump.partial.remove(&kind);
+        }
+    }
+}

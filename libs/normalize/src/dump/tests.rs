@@ -1,0 +1,211 @@
+use crate::{
+    limits::OBJECT_BYTES,
+    testing::{Dumped, as_saved, dumped, gzip, normalizer},
+};
+use serde_json::{Value, json};
+
+fn read(text: impl AsRef<[u8]>) -> Result<Dumped, String> {
+    dumped(&normalizer(""), text.as_ref(), false)
+}
+
+fn pod(name: &str, cpu: &str) -> Value {
+    let container = json!({"name": "app", "resources": {"requests": {"cpu": cpu}}});
+    json!({"apiVersion": "v1", "kind": "Pod", "metadata": {"name": name, "namespace": "shop"}, "spec": {"containers": [container]}})
+}
+
+fn named(api_version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": api_version, "kind": kind, "metadata": {"name": name, "namespace": "shop"}})
+}
+
+fn list(items: &[Value]) -> Value {
+    json!({"apiVersion": "v1", "items": items, "kind": "List", "metadata": {"resourceVersion": ""}})
+}
+
+fn untyped(mut object: Value) -> Value {
+    object.as_object_mut().unwrap().retain(|key, _| key != "kind" && key != "apiVersion");
+    object
+}
+
+fn yaml(value: &Value) -> String {
+    serde_saphyr::to_string(value).unwrap()
+}
+
+#[test]
+fn every_shape_of_dump_reads_the_same() {
+    let (a, b) = (pod("a", "1"), pod("b", "2"));
+    let both = list(&[a.clone(), b.clone()]);
+    let want = read(both.to_string()).unwrap();
+    assert_eq!(want.objects.keys().collect::<Vec<_>>(), ["pods shop/a", "pods shop/b"]);
+
+    let (of_a, of_b) = (list(std::slice::from_ref(&a)), list(std::slice::from_ref(&b)));
+    let raw = json!([untyped(a.clone()), untyped(b.clone())]);
+    let kind_last =
+        format!(r#"{{"spec": {}, "metadata": {}, "kind": "Pod", "apiVersion": "v1"}}"#, a["spec"], a["metadata"]);
+    let anchored = "apiVersion: v1\nkind: List\nitems:\n\
+        - &a {apiVersion: v1, kind: Pod, metadata: {name: a, namespace: &ns shop}, \
+              spec: {containers: [{name: app, resources: {requests: {cpu: 1}}}]}}\n\
+        - {<<: *a, metadata: {name: b, namespace: *ns}, spec: {containers: [{name: app, resources: {requests: {cpu: 2}}}]}}";
+    let shapes = [
+        ("indented", format!("{both:#}\n")),
+        ("a bare array", json!([a, b]).to_string()),
+        ("one object a line", format!("{a}\n{b}\n")),
+        ("Lists joined", format!("{of_a:#}\n\u{feff}{of_b:#}{}", list(&[]))),
+        ("Lists in an array", json!([of_a, of_b]).to_string()),
+        ("a raw list", format!(r#"{{"kind": "PodList", "apiVersion": "v1", "metadata": {{}}, "items": {raw}}}"#)),
+        ("a raw list with its kind last", format!(r#"{{"items": {raw}, "apiVersion": "v1", "kind": "PodList"}}"#)),
+        ("an object with its kind last", format!("[{kind_last}, {b}]")),
+        ("repeats", format!("{}\n{}\n{both}", pod("a", "9"), pod("b", "4GB"))),
+        ("warnings", format!("Warning: v1 is old\nW0301 10:00:00.1 1 x.go:1] slow\n{both}\nWarning: again")),
+        ("null items", format!(r#"{{"apiVersion": "v1", "items": null, "kind": "List"}} {both}"#)),
+        ("YAML", yaml(&both)),
+        ("YAML documents", format!("# a\n---\n{}---\n# none\n--- # b\n{}...\n---\nnull\n", yaml(&a), yaml(&b))),
+        ("YAML Lists joined", format!("{}Warning: old\n{}", yaml(&of_a), yaml(&of_b))),
+        ("a YAML array", yaml(&json!([a, b]))),
+        ("a raw YAML list", yaml(&json!({"apiVersion": "v1", "items": raw, "kind": "PodList"}))),
+        ("anchors across items", anchored.into()),
+        ("JSON and YAML", format!("{a}\n---\n{}", yaml(&b))),
+    ];
+    for (shape, text) in shapes {
+        for (saved, bytes) in as_saved(&text) {
+            assert_eq!(read(bytes).as_ref(), Ok(&want), "{shape}, {saved}");
+        }
+    }
+    assert_eq!(read([gzip(a.to_string().as_bytes()), gzip(b.to_string().as_bytes())].concat()), Ok(want));
+}
+
+#[test]
+fn objects_may_straddle_or_outgrow_the_buffer() {
+    let pods: Vec<_> = (0..300)
+        .map(|index| {
+            let mut pod = pod(&index.to_string(), "1");
+            pod["metadata"]["annotations"] =
+                json!({"a": "x".repeat(if index % 100 == 7 { 600_000 } else { index * 11 })});
+            pod
+        })
+        .collect();
+    assert_eq!(read(format!("{:#}", list(&pods))).unwrap().objects.len(), 300);
+}
+
+#[test]
+fn a_broken_file_is_refused_with_its_line() {
+    let whole = format!("{:#}", list(&[pod("a", "1")]));
+    let in_yaml = yaml(&list(&[pod("a", "1")]));
+    let packed = gzip(whole.as_bytes());
+    let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
+    let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(10_000));
+    let cases: [(Vec<u8>, &str); 21] = [
+        (b"".into(), "dump: it is empty"),
+        (b" \n# nothing\n---\n".into(), "dump: it is empty"),
+        (whole.lines().take(9).collect::<Vec<_>>().join("\n").into(), "dump:9: the file ends in the middle"),
+        (packed[..packed.len() - 20].into(), "cut short"),
+        (in_yaml[..in_yaml.find("kind: List").unwrap()].into(), "dump:1: this List has no `kind`"),
+        (whole.replace("\"app\"", "app").into(), "dump:14: the JSON is broken: expected value"),
+        (b"NAMESPACE   NAME   READY\nshop  a  1/1\n".into(), "dump:1: this is a table"),
+        (b"\nError from server (Forbidden): no".into(), "dump:2: this is the error message"),
+        (br#"{"kind": "Status", "apiVersion": "v1"}"#.into(), "dump:1: this is the API server's refusal"),
+        (b"hello".into(), "dump:1: this is text"),
+        (b"PK\x03\x04\0\0".into(), "dump:1: this is not text"),
+        (b"[\n{\"a\": 1}]".into(), "dump:2: this object lacks `apiVersion` or `kind`"),
+        (format!("{:#}", list(&[untyped(pod("a", "1"))])).into(), "dump:4: this object lacks"),
+        (b"kind: List\nitems:\n- 7".into(), "dump:3: this is not a Kubernetes object"),
+        (b"a: b\n  c: d\n".into(), "dump:2: the YAML is broken"),
+        (b"kind: Pod\nname: caf\xe9\n".into(), "neither UTF-8 nor UTF-16"),
+        ("[".repeat(100_000).into(), "dump:1: Lists are nested"),
+        (format!("a: {}", "[".repeat(200) + &"]".repeat(200)).into(), "dump:1: it is nested"),
+        (format!("a0: &a0 x\n{bomb}").into(), "aliases expand"),
+        (long_text.into(), "aliases expand"),
+        (format!("\n{{\"a\": \"{}", "x".repeat(OBJECT_BYTES + 9)).into(), "dump:2: the object here is larger"),
+    ];
+    let wrong = cases.iter().filter_map(|(bytes, want)| {
+        let error = read(bytes).err().unwrap_or_default();
+        (!error.contains(want)).then(|| format!("wanted {want}\n   got {error}\n"))
+    });
+    assert_eq!(wrong.collect::<String>(), "");
+}
+
+#[test]
+fn json_that_is_cut_anywhere_is_refused() {
+    let whole = list(&[pod("a", "1"), pod("b", "2")]).to_string();
+    let normalizer = normalizer("");
+    for length in 1..whole.len() {
+        let error = dumped(&normalizer, &whole.as_bytes()[..length], true).unwrap_err();
+        assert!(error.contains("cut short"), "{length}: {error}");
+    }
+}
+
+#[test]
+fn a_kind_without_objects_is_a_gap_unless_the_dump_is_complete() {
+    let gaps = |complete| {
+        let dump = dumped(&normalizer("presets: [rig]"), pod("a", "1").to_string().as_bytes(), complete).unwrap();
+        assert_eq!((dump.coverage.len(), dump.coverage["pods"].gap.as_str()), (21, ""));
+        dump.coverage.values().filter(|coverage| !coverage.gap.is_empty()).count()
+    };
+    assert_eq!((gaps(false), gaps(true)), (20, 0));
+}
+
+#[test]
+fn an_object_that_does_not_parse_is_a_gap_of_its_kind_alone() {
+    let objects = [pod("b", "4GB"), pod("a", "1"), pod("c", "-1"), named("v1", "Service", "web")];
+    let dump = dumped(&normalizer(""), list(&objects).to_string().as_bytes(), true).unwrap();
+    let gap = &dump.coverage["pods"].gap;
+    assert!(gap.starts_with("shop/b does not parse: spec.containers[0].resources.requests.cpu: \"4GB\""), "{gap}");
+    assert!(gap.ends_with("(and 1 more)"), "{gap}");
+    assert_eq!(dump.objects.keys().collect::<Vec<_>>(), ["pods shop/a", "services shop/web"]);
+    assert_eq!(dump.coverage["services"].gap, "");
+}
+
+#[test]
+fn a_list_that_lacks_its_last_page_is_a_gap() {
+    let page = |name, token| json!({"kind": "PodList", "apiVersion": "v1", "metadata": {"continue": token}, "items": [pod(name, "1")]});
+    let gap = |text: String| read(text).unwrap().coverage["pods"].gap.clone();
+    assert!(gap(page("a", "more").to_string()).contains("only some pages"));
+    assert!(gap(yaml(&page("a", "more"))).contains("only some pages"));
+    assert_eq!(gap(format!("{}{}", page("a", "more"), page("b", ""))), "");
+}
+
+#[test]
+fn a_custom_kind_at_another_version_is_a_gap() {
+    let object = named("rig.appstack.io/v2", "ClusterBlueprint", "a").to_string();
+    let dump = dumped(&normalizer("presets: [rig]"), object.as_bytes(), true).unwrap();
+    assert!(dump.coverage["clusterblueprints.rig.appstack.io"].gap.contains("only version v1alpha1"));
+}
+
+#[test]
+fn other_kinds_are_kept_if_a_quota_or_a_tenant_counts_them_in_any_order() {
+    let mut quota = named("v1", "ResourceQuota", "counts");
+    quota["spec"] =
+        json!({"hard": {"secrets": 5, "count/mice.example.com": 5, "count/ingresses.networking.k8s.io": 1, "pods": 1}});
+    let definition = json!({
+        "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition", "metadata": {"name": "mice.example.com"},
+        "spec": {"group": "example.com", "names": {"kind": "Mouse", "plural": "mice"}},
+    });
+    let mut objects = [
+        named("v1", "Secret", "key"),
+        named("example.com/v1", "Mouse", "jerry"),
+        named("networking.k8s.io/v1", "NetworkPolicy", "deny"),
+        named("v1", "ConfigMap", "uncounted"),
+        quota,
+        definition,
+    ];
+    let normalizer = normalizer("tenants: {acme: {hard: {count/networkpolicies.networking.k8s.io: 3}}}");
+    for _ in 0..objects.len() {
+        objects.rotate_left(1);
+        let dump = dumped(&normalizer, list(&objects).to_string().as_bytes(), false).unwrap();
+        let kept = [
+            "mice.example.com shop/jerry",
+            "networkpolicies.networking.k8s.io shop/deny",
+            "resourcequotas shop/counts",
+            "secrets shop/key",
+        ];
+        assert_eq!(dump.objects.keys().collect::<Vec<_>>(), kept);
+        let counted = dump.coverage.values().filter(|coverage| coverage.counted_only);
+        let counted: Vec<_> = counted.map(|coverage| (coverage.resource.as_str(), coverage.gap.is_empty())).collect();
+        let want = [
+            ("ingresses.networking.k8s.io", false),
+            ("mice.example.com", true),
+            ("networkpolicies.networking.k8s.io", true),
+            ("secrets", true),
+        ];
+        assert_eq!(counted, want);
+    }
+}

@@ -1,0 +1,22 @@
+//! The limits on input. All lie well above what real clusters hold.
+
+/// Bytes of one object in a file, with its indentation. etcd stores 1.5 MiB at most.
+pub const OBJECT_BYTES: usize = 16 << 20;
+/// Bytes of what is kept of one object, which must fit in a record of the log.
+pub const RECORD_BYTES: usize = 900_000;
+/// Bytes of one file of manifests, unpacked.
+pub const MANIFEST_BYTES: usize = 64 << 20;
+/// Bytes of the config.
+pub const CONFIG_BYTES: usize = 512 << 10;
+/// Levels of maps and lists in YAML.
+pub const DEPTH: usize = 100;
+/// Levels of Lists within Lists.
+pub const LIST_DEPTH: usize = 8;
+/// Values that the aliases of one YAML document repeat.
+pub const ALIASED_VALUES: usize = 1_000_000;
+/// Bytes of a CEL expression.
+pub const EXPRESSION_BYTES: usize = 2_048;
+/// Levels of operators and calls in a CEL expression.
+pub const EXPRESSION_DEPTH: usize = 32;
+/// Steps of a CEL expression on one object. Reading a value, or 16 bytes of text, is a step.
+pub const EXPRESSION_STEPS: u64 = 1_000_000;

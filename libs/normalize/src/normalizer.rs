@@ -1,0 +1,179 @@
+//! One object in, its record out.
+
+#[cfg(test)]
+mod tests;
+
+use crate::{
+    ObjectError,
+    api::{self, Context, Meta, Served},
+    custom::CustomKinds,
+    limits::RECORD_BYTES,
+    tree,
+};
+use freeboard_model::{Config, config::Problem, kinds};
+use freeboard_proto::v1::{Object, ObjectKey, object::Body};
+use prost::Message;
+use serde::de::DeserializeOwned;
+use serde_json::Value;
+use std::sync::Arc;
+
+/// Cuts objects down to the inputs of freeboard's rules. Clones share everything.
+#[derive(Clone)]
+pub struct Normalizer(Arc<Shared>);
+
+struct Shared {
+    config: Config,
+    salt: Vec<u8>,
+    custom: CustomKinds,
+}
+
+/// What became of one object.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Normalized {
+    /// Which object it is. The name is empty if not even that could be read.
+    pub key: ObjectKey,
+    /// Its `resourceVersion`.
+    pub resource_version: String,
+    /// Its record, or why it does not parse.
+    pub object: Result<Object, ObjectError>,
+}
+
+/// Where an object is read from.
+enum Source<'a> {
+    /// JSON that starts with it. The number is set to its length.
+    Leading(&'a [u8], &'a mut usize),
+    /// A tree without nulls.
+    Tree(&'a Value),
+}
+
+impl Source<'_> {
+    fn read<T: DeserializeOwned>(self) -> Result<T, ObjectError> {
+        match self {
+            Self::Tree(tree) => tree::read(tree),
+            Self::Leading(json, length) => {
+                let mut values = serde_json::Deserializer::from_slice(json).into_iter();
+                let value = values.next().and_then(Result::ok);
+                *length = values.byte_offset();
+                value.ok_or_else(|| ObjectError::new(&[], "it needs a closer reading"))
+            }
+        }
+    }
+}
+
+impl Normalizer {
+    /// For a config whose presets are expanded. `epoch` is the log's, and salts the digests of templates.
+    pub fn new(config: &Config, epoch: &[u8]) -> Result<Self, Problem> {
+        let custom = CustomKinds::compile(config)?;
+        Ok(Self(Arc::new(Shared { config: config.clone(), salt: epoch.into(), custom })))
+    }
+
+    /// The config that it works by.
+    pub fn config(&self) -> &Config {
+        &self.0.config
+    }
+
+    /// Normalizes the JSON of one object of the kind `PLURAL.GROUP`.
+    /// An object of a kind that is neither core nor in the config is `Counted`, and only its name is read.
+    pub fn object(&self, resource: &str, json: &[u8]) -> Normalized {
+        match self.leading_object(resource, json) {
+            Some((normalized, length)) if json[length..].trim_ascii().is_empty() => normalized,
+            _ => match tree::parse(json) {
+                Ok(tree) => self.tree(resource, &tree),
+                Err(error) => self.joined(resource, (Meta::default(), Err(error))),
+            },
+        }
+    }
+
+    /// The fast way: the object that `json` starts with, and its length. It gives up on nulls and on errors.
+    pub(crate) fn leading_object(&self, resource: &str, json: &[u8]) -> Option<(Normalized, usize)> {
+        let mut length = 0;
+        let parts = self.read(resource, Source::Leading(json, &mut length)).ok()?;
+        Some((self.joined(resource, parts), length))
+    }
+
+    /// The slow way, which names the field that does not parse.
+    pub(crate) fn tree(&self, resource: &str, tree: &Value) -> Normalized {
+        let parts = self.read(resource, Source::Tree(tree)).unwrap_or_else(|error| {
+            let text = |key: &str| tree["metadata"][key].as_str().unwrap_or_default().to_owned();
+            let (name, namespace, resource_version) = (text("name"), text("namespace"), text("resourceVersion"));
+            (Meta { name, namespace, resource_version, ..Meta::default() }, Err(error))
+        });
+        self.joined(resource, parts)
+    }
+
+    /// The resource of a core kind, or of one in the config.
+    pub(crate) fn resource_of(&self, group: &str, kind: &str) -> Option<&str> {
+        let custom =
+            || self.config().kinds.iter().find(|own| own.kind == kind && kinds::split(&own.resource).1 == group);
+        kinds::by_kind(group, kind).map(|core| core.resource).or_else(|| Some(&custom()?.resource))
+    }
+
+    /// Whether the objects of a core kind, or of one in the config, live in namespaces.
+    pub(crate) fn is_namespaced(&self, resource: &str) -> Option<bool> {
+        let custom = || self.config().kind(resource).map(|own| !own.cluster_scoped);
+        kinds::by_resource(resource).map(|core| core.namespaced).or_else(custom)
+    }
+
+    /// Refuses an object of a custom kind at another version than the one that its expressions were written for.
+    pub(crate) fn check_version(&self, resource: &str, api_version: &str) -> Result<(), ObjectError> {
+        match self.config().kind(resource) {
+            Some(own) if api_version.rsplit('/').next() != Some(&own.version) => {
+                Err(ObjectError::new(&["apiVersion"], format!("the config describes only version {}", own.version)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub(crate) fn context<'a>(&'a self, resource: &'a str) -> Context<'a> {
+        Context { resource, config: &self.0.config, salt: &self.0.salt }
+    }
+
+    fn read(&self, resource: &str, source: Source<'_>) -> Result<(Meta, Result<Body, ObjectError>), ObjectError> {
+        let context = self.context(resource);
+        Ok(match resource {
+            kinds::PODS => source.read::<api::Pod>()?.convert(context),
+            kinds::NODES => source.read::<api::Node>()?.convert(context),
+            kinds::NAMESPACES => source.read::<api::Namespace>()?.convert(context),
+            kinds::QUOTAS => source.read::<api::Quota>()?.convert(context),
+            kinds::LIMIT_RANGES => source.read::<api::LimitRange>()?.convert(context),
+            kinds::CLAIMS => source.read::<api::Claim>()?.convert(context),
+            kinds::VOLUMES => source.read::<api::Volume>()?.convert(context),
+            kinds::SERVICES => source.read::<api::Service>()?.convert(context),
+            kinds::PRIORITY_CLASSES => source.read::<api::PriorityClass>()?.convert(context),
+            kinds::RUNTIME_CLASSES => source.read::<api::RuntimeClass>()?.convert(context),
+            kinds::STORAGE_CLASSES => source.read::<api::StorageClass>()?.convert(context),
+            kinds::DEVICE_CLAIMS => source.read::<api::DeviceClaim>()?.convert(context),
+            _ if kinds::CONTROLLERS.contains(&resource) => source.read::<api::Controller>()?.convert(context),
+            _ if self.config().kind(resource).is_some() => {
+                let mut object: Value = source.read()?;
+                tree::drop_nulls(&mut object);
+                let meta = tree::read::<api::Described>(&object)?.metadata;
+                (meta, Ok(Body::Custom(self.0.custom.evaluate(resource, object))))
+            }
+            _ => source.read::<api::Named>()?.convert(context),
+        })
+    }
+
+    /// Joins an object's metadata and body.
+    pub(crate) fn joined(&self, resource: &str, (mut meta, body): (Meta, Result<Body, ObjectError>)) -> Normalized {
+        use std::mem::take;
+        let namespaced = self.is_namespaced(resource);
+        let namespace = if namespaced == Some(false) { String::new() } else { take(&mut meta.namespace) };
+        let key = ObjectKey { resource: resource.into(), namespace, name: take(&mut meta.name) };
+        let resource_version = take(&mut meta.resource_version);
+        let object = body.and_then(|body| {
+            if key.name.is_empty() {
+                return Err(ObjectError::new(&["metadata", "name"], "it is missing"));
+            }
+            if key.namespace.is_empty() && namespaced == Some(true) {
+                return Err(ObjectError::new(&["metadata", "namespace"], "it is missing"));
+            }
+            let object = meta.into_object(key.clone(), body);
+            if object.encoded_len() > RECORD_BYTES {
+                return Err(ObjectError::new(&[], format!("what freeboard keeps of it exceeds {RECORD_BYTES} bytes")));
+            }
+            Ok(object)
+        });
+        Normalized { key, resource_version, object }
+    }
+}
