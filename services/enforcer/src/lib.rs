@@ -1,1 +1,83 @@
 //! Carries freeboard's decisions out in the cluster.
+//!
+//! A thread follows the log into what is *known*, and notes which *tasks* each frame touches. A task compares a fresh
+//! read of the cluster with the latest decision and writes the difference, so running one again is always harmless.
+
+pub mod ack;
+mod actions;
+mod agenda;
+mod cluster;
+mod dispatch;
+mod follow;
+mod known;
+mod task;
+
+use freeboard_runtime::{Log, Stop, telemetry::Monitor};
+use known::Shared;
+use std::sync::Arc;
+
+/// Why the enforcer has stopped. It outlasts everything else, such as a broker or an API server that is down.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// The log's decisions are not about the cluster that it would write to.
+    #[error(
+        "the log is fed by {log}, but this cluster's kube-system has the UID {cluster}; check --log, --cluster and --context"
+    )]
+    OtherSource {
+        /// What feeds the log.
+        log: String,
+        /// The UID of the cluster.
+        cluster: String,
+    },
+    /// It cannot tell which cluster it would write to.
+    #[error("the enforcer must read the Namespace kube-system, to check that the log is about this cluster: {0}")]
+    Unidentified(String),
+    /// The log holds something that it must not go past.
+    #[error("the enforcer cannot go on: {0}")]
+    Damaged(String),
+}
+
+/// Gives a client. It is asked again for each task, as a client's certificate can expire.
+pub type Connect<'a> = &'a dyn Fn() -> kube::Client;
+
+/// The enforcer of one cluster. What it may write is set by `enforce` in the log's config.
+pub struct Enforcer {
+    log: Log,
+    shared: Arc<Shared>,
+    dry_run: bool,
+}
+
+impl Enforcer {
+    /// An enforcer that has read nothing yet. In a dry run it logs its writes and makes none.
+    pub fn new(log: &Log, cluster: &str, dry_run: bool) -> Self {
+        Self { log: log.clone(), shared: Arc::new(Shared::new(cluster)), dry_run }
+    }
+
+    /// Makes `/readyz` wait until it has caught up, under a valid heartbeat.
+    pub fn report_to(&self, monitor: &Monitor) {
+        let shared = self.shared.clone();
+        monitor.ready_when(move || shared.permit().map_err(|why| format!("the enforcer is paused: {why}")));
+    }
+
+    /// Enforces until it is stopped.
+    pub async fn run(self, client: Connect<'_>, stop: &Stop) -> Result<(), Error> {
+        let stop = stop.child();
+        let enforce = async {
+            let cluster_uid = cluster::identify(client).await?;
+            let (shared, stop) = (self.shared.clone(), stop.clone());
+            let (done, followed) = tokio::sync::oneshot::channel();
+            // Not a blocking task of the runtime, whose shutdown would wait for a call to a dead broker.
+            std::thread::spawn(move || done.send(follow::follow(&self.log, &cluster_uid, &shared, &stop)));
+            tokio::select! {
+                outcome = followed => outcome.expect("the thread that follows the log has panicked"),
+                never = dispatch::dispatch(&self.shared, client, self.dry_run) => match never {},
+            }
+        };
+        let outcome = tokio::select! {
+            outcome = enforce => outcome,
+            () = stop.requested() => Ok(()),
+        };
+        stop.request();
+        outcome
+    }
+}

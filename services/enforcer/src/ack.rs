@@ -1,0 +1,130 @@
+//! Acknowledging a hold: a person's write, under their own credentials. The policy alone decides what it releases.
+
+use crate::cluster::{Refusal, call, patch_params};
+use freeboard_model::config::MemoryDefaults;
+use freeboard_model::holds::{MirroredState, Token};
+use freeboard_proto::v1::{Decision, Verdict, decision::Evidence};
+use k8s_openapi::api::{authentication::v1::SelfSubjectReview, core::v1::Namespace};
+use kube::ResourceExt;
+use kube::api::{Api, Patch, PostParams};
+use serde_json::json;
+
+const FIELD_MANAGER: &str = "freeboard-ack";
+const TRIES: usize = 5;
+
+/// Why nothing was acknowledged.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum AckError {
+    /// The token is right, but an ack would release nothing.
+    #[error("{0}")]
+    Denied(String),
+    /// The namespace or the token is wrong, or the user may not acknowledge.
+    #[error("{0}")]
+    Usage(String),
+    /// The hold's state cannot be told.
+    #[error("{0}")]
+    Unknown(String),
+}
+
+impl From<Refusal> for AckError {
+    fn from(refusal: Refusal) -> Self {
+        match refusal.code {
+            Some(400..=499) => Self::Usage(format!("the API server refused: {refusal}")),
+            _ => Self::Unknown(refusal.to_string()),
+        }
+    }
+}
+
+/// An acknowledgement to give.
+pub struct Ack<'a> {
+    /// The namespace that is held.
+    pub namespace: &'a str,
+    /// The hold's token.
+    pub token: &'a Token,
+    /// Why it is safe.
+    pub reason: Option<&'a str>,
+    /// The names of the annotations.
+    pub defaults: &'a MemoryDefaults,
+    /// The standing decision to check the token against. Without one, the state annotation serves.
+    pub decision: Option<&'a Decision>,
+}
+
+impl Ack<'_> {
+    /// Checks the token, then annotates the Namespace. Returns the user's name, as the API server knows it.
+    pub async fn give(&self, client: kube::Client) -> Result<String, AckError> {
+        let reviews = Api::<SelfSubjectReview>::all(client.clone());
+        let review = call(reviews.create(&PostParams::default(), &SelfSubjectReview::default())).await?;
+        let user = review.status.and_then(|status| status.user_info?.username);
+        let user = user.ok_or_else(|| AckError::Unknown("the API server does not say who you are".into()))?;
+        let (namespaces, mut tries) = (Api::<Namespace>::all(client), 1..TRIES);
+        loop {
+            let namespace = call(namespaces.get(self.namespace)).await?;
+            self.check(&namespace)?;
+            let annotations = json!({
+                &self.defaults.ack_annotation: self.token.to_string(),
+                self.defaults.ack_by_annotation(): user,
+                self.defaults.ack_reason_annotation(): self.reason,
+            });
+            let change =
+                json!({"metadata": {"resourceVersion": namespace.resource_version(), "annotations": annotations}});
+            match call(namespaces.patch(self.namespace, &patch_params(FIELD_MANAGER), &Patch::Merge(change))).await {
+                Err(Refusal { code: Some(409), .. }) if tries.next().is_some() => {}
+                outcome => return Ok(outcome.map(|_| user)?),
+            }
+        }
+    }
+
+    fn check(&self, namespace: &Namespace) -> Result<(), AckError> {
+        let (name, token) = (self.namespace, self.token);
+        let state = match self.decision {
+            Some(decision) => decided(decision, namespace)?,
+            None => self.mirrored(namespace)?,
+        };
+        let details = format!("`freeboard decisions --subject memory-default/{name}`");
+        match (&state.hold, state.reason.as_str()) {
+            (None, _) => Err(AckError::Usage(format!("{name} has no hold, so there is nothing to acknowledge"))),
+            (Some(current), _) if current != token => Err(AckError::Usage(format!(
+                "{token} is not the token of the hold on {name}, which is now {current}; \
+                 a token changes with the target and with each new blocker, so look again: {details}"
+            ))),
+            (_, "NotSelected") => Err(AckError::Usage(format!(
+                "{name} gets no default memory limit now, so its hold rests until `memoryDefaults` selects it again"
+            ))),
+            (_, "Blocked") => Err(AckError::Denied(format!(
+                "{name} still has blockers, so the acknowledgement would be spent and release nothing; \
+                 give each a memory limit of its own first. They are listed by {details}"
+            ))),
+            (_, "ForeignPolicy") => Err(AckError::Denied(format!(
+                "{name} has a LimitRange of its own about memory, which no acknowledgement overrides: {details}"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
+    fn mirrored(&self, namespace: &Namespace) -> Result<MirroredState, AckError> {
+        let (name, key) = (self.namespace, &self.defaults.state_annotation);
+        let text = namespace.annotations().get(key).ok_or_else(|| {
+            AckError::Unknown(format!(
+                "{name} has no annotation {key} to check the token against; pass --log to check it against the decision"
+            ))
+        })?;
+        MirroredState::parse(text).map_err(|why| {
+            AckError::Unknown(format!("the annotation {key} of {name} is unreadable, as {why}; mend it or delete it"))
+        })
+    }
+}
+
+fn decided(decision: &Decision, namespace: &Namespace) -> Result<MirroredState, AckError> {
+    let (Verdict::Allow | Verdict::Deny | Verdict::Withdrawn, Some(Evidence::Hold(hold))) =
+        (decision.verdict(), &decision.evidence)
+    else {
+        return Err(AckError::Unknown(decision.message.clone()));
+    };
+    if namespace.uid().as_ref() != Some(&hold.namespace_uid) {
+        let name = namespace.name_any();
+        return Err(AckError::Usage(format!(
+            "the log is about another Namespace named {name}; check --cluster and --context"
+        )));
+    }
+    Ok(MirroredState::of(decision, hold))
+}

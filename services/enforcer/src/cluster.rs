@@ -1,0 +1,181 @@
+//! Fresh reads of the cluster. [`write`] has the writes.
+
+mod write;
+
+pub use write::{Write, patch_params};
+
+use crate::Error;
+use crate::known::{Known, Shared};
+use crate::task::Setback;
+use freeboard_model::config::Action;
+use freeboard_model::{Config, kinds};
+use freeboard_normalize::Normalizer;
+use freeboard_proto::id::Id;
+use freeboard_proto::v1::{Object, ObjectKey};
+use k8s_openapi::api::core::v1::Namespace;
+use kube::api::{GetParams, ListParams};
+use kube::core::{ListMeta, Request};
+use serde::Deserialize;
+use serde_json::{Value, value::RawValue};
+use std::sync::{Arc, atomic::AtomicBool};
+use std::time::Duration;
+
+const PAGE: u32 = 500;
+/// The client itself would wait for ever, and retry some refusals for minutes.
+const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
+
+/// A request that did not succeed.
+#[derive(Debug, thiserror::Error)]
+#[error("{message}")]
+pub struct Refusal {
+    /// The HTTP status, if the API server answered.
+    pub code: Option<u16>,
+    message: String,
+}
+
+impl From<Refusal> for Setback {
+    fn from(refusal: Refusal) -> Self {
+        Self::Failed(refusal.message)
+    }
+}
+
+/// Awaits a call of the client, with a deadline, and words its error.
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Refusal> {
+    let (code, message) = match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
+        Ok(Ok(reply)) => return Ok(reply),
+        Ok(Err(kube::Error::Api(status))) => (Some(status.code), status.message),
+        Ok(Err(error)) => {
+            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
+            (None, format!("the API server cannot be reached: {}", causes.last().unwrap_or(&error)))
+        }
+        Err(_) => (None, format!("the API server did not answer within {REQUEST_TIMEOUT:?}")),
+    };
+    Err(Refusal { code, message })
+}
+
+/// The UID of `kube-system`, by which a log names its cluster. It waits for an API server that is down.
+pub async fn identify(client: crate::Connect<'_>) -> Result<String, Error> {
+    loop {
+        match call(kube::Api::<Namespace>::all(client()).get_metadata("kube-system")).await {
+            Ok(namespace) => return Ok(namespace.metadata.uid.unwrap_or_default()),
+            Err(Refusal { code: Some(401 | 403), message }) => return Err(Error::Unidentified(message)),
+            Err(refusal) => tracing::warn!("the enforcer is waiting for the cluster: {refusal}"),
+        }
+        tokio::time::sleep(Duration::from_secs(5)).await;
+    }
+}
+
+/// An object as it is now.
+#[derive(Clone, Debug, Default)]
+pub struct Fresh {
+    pub key: ObjectKey,
+    /// What a write to it is conditional on.
+    pub resource_version: String,
+    /// As the log would have it.
+    pub object: Object,
+}
+
+/// The cluster, for one run of a task.
+pub struct Cluster<'a> {
+    /// The config when the run began.
+    pub config: Arc<Config>,
+    pub shared: &'a Shared,
+    client: &'a kube::Client,
+    normalizer: Normalizer,
+    epoch: Vec<u8>,
+    frame: u64,
+    action: Action,
+    dry_run: bool,
+    wrote: AtomicBool,
+}
+
+impl<'a> Cluster<'a> {
+    /// Begins a run on what is known now. There is none for an action that is off.
+    pub fn open(
+        shared: &'a Shared,
+        known: &Known,
+        client: &'a kube::Client,
+        action: Action,
+        dry_run: bool,
+    ) -> Option<Self> {
+        let view = known.view();
+        let config = Some(view.config()).filter(|config| config.enforce.contains(&action))?.clone();
+        let (normalizer, epoch, frame) = (known.normalizer()?.clone(), view.epoch().to_vec(), view.cursor().frame());
+        Some(Self { config, shared, client, normalizer, epoch, frame, action, dry_run, wrote: false.into() })
+    }
+
+    /// Refuses to go on over a stamp from a frame that this run knows nothing of. Another log's counts as older.
+    pub fn respect_stamp(&self, key: &ObjectKey, stamp: Option<&str>) -> Result<(), Setback> {
+        match stamp.and_then(|stamp| stamp.parse::<Id>().ok()) {
+            Some(id) if id.is_of(&self.epoch) && id.frame > self.frame => {
+                Err(Setback::Postponed(format!("{key} bears the stamp of a newer decision, {id}")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn collection(&self, resource: &str, namespace: &str) -> Request {
+        let version = self.config.kind(resource).map_or("v1", |kind| &kind.version);
+        let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
+        Request::new(match kinds::split(resource) {
+            (plural, "") => format!("/api/{version}/{scope}{plural}"),
+            (plural, group) => format!("/apis/{group}/{version}/{scope}{plural}"),
+        })
+    }
+
+    async fn send(
+        &self,
+        request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
+    ) -> Result<String, Refusal> {
+        call(async { self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await }).await
+    }
+
+    fn normalize(&self, resource: &str, json: &str) -> Result<Fresh, Setback> {
+        let read = self.normalizer.object(resource, json.as_bytes());
+        let object = read.object.map_err(|error| Setback::Failed(format!("{} cannot be read: {error}", read.key)))?;
+        Ok(Fresh { key: read.key, resource_version: read.resource_version, object })
+    }
+
+    /// An object and its JSON, unless it is gone or going.
+    pub async fn get(&self, key: &ObjectKey) -> Result<Option<(Fresh, Value)>, Setback> {
+        let request = self.collection(&key.resource, &key.namespace).get(&key.name, &GetParams::default());
+        let text = match self.send(request).await {
+            Err(Refusal { code: Some(404), .. }) => return Ok(None),
+            reply => reply?,
+        };
+        let (fresh, json) = (self.normalize(&key.resource, &text)?, parse(&text)?);
+        Ok((!fresh.object.terminating).then_some((fresh, json)))
+    }
+
+    /// Every object of a kind in a namespace.
+    pub async fn list(&self, resource: &str, namespace: &str) -> Result<Vec<Fresh>, Setback> {
+        #[derive(Deserialize)]
+        struct Page<'a> {
+            metadata: ListMeta,
+            #[serde(borrow)]
+            items: Option<Vec<&'a RawValue>>,
+        }
+        let (mut objects, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
+        loop {
+            let text = self.send(self.collection(resource, namespace).list(&params)).await?;
+            let page: Page = parse(&text)?;
+            for item in page.items.into_iter().flatten() {
+                objects.push(self.normalize(resource, item.get())?);
+            }
+            params.continue_token = page.metadata.continue_.filter(|token| !token.is_empty());
+            if params.continue_token.is_none() {
+                return Ok(objects);
+            }
+        }
+    }
+}
+
+fn parse<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Setback> {
+    // Not the error's text, which can quote the reply.
+    serde_json::from_str(reply).map_err(|_| Setback::Failed("the API server's reply is not the expected JSON".into()))
+}
+
+/// An annotation in an object's JSON.
+pub fn annotation<'a>(json: &'a Value, key: &str) -> Option<&'a str> {
+    json["metadata"]["annotations"][key].as_str()
+}

@@ -1,0 +1,64 @@
+//! Runs the tasks that are due, a few at a time, while the enforcer may write.
+
+use crate::actions;
+use crate::agenda::Agenda;
+use crate::known::Shared;
+use crate::task::{Outcome, Setback, Task};
+use futures::stream::{FuturesUnordered, StreamExt};
+use std::convert::Infallible;
+use std::time::{Duration, Instant};
+
+const AT_ONCE: usize = 8;
+/// A heartbeat expires with no record to say so.
+const LONGEST_SLEEP: Duration = Duration::from_millis(500);
+
+pub async fn dispatch(shared: &Shared, client: crate::Connect<'_>, dry_run: bool) -> Infallible {
+    let active = metrics::gauge!("freeboard_enforcer_active", "cluster" => shared.cluster.clone());
+    let failing = metrics::gauge!("freeboard_enforcer_failing", "cluster" => shared.cluster.clone());
+    let (mut agenda, mut running, mut last_permit) = (Agenda::default(), FuturesUnordered::new(), None);
+    loop {
+        let (now, permit) = (Instant::now(), shared.permit());
+        let touched = shared.known().take_touched();
+        touched.into_iter().for_each(|task| agenda.touch(task, now));
+        let has_room = |running: &FuturesUnordered<_>| permit.is_ok() && running.len() < AT_ONCE;
+        while has_room(&running)
+            && let Some(task) = agenda.start(now)
+        {
+            running.push(async move { (actions::run(&task, shared, &client(), dry_run).await, task) });
+        }
+        let next_due = agenda.next_due().filter(|_| has_room(&running));
+        let wake_at = next_due.into_iter().fold(now + LONGEST_SLEEP, Instant::min);
+        if last_permit.as_ref() != Some(&permit) {
+            active.set(u8::from(permit.is_ok()));
+            report_permit(shared, &permit, dry_run);
+            last_permit = Some(permit);
+        }
+        tokio::select! {
+            () = shared.news.notified() => {}
+            () = tokio::time::sleep_until(wake_at.into()) => {}
+            Some((outcome, task)) = running.next() => {
+                if agenda.finish(task.clone(), &outcome, Instant::now()) {
+                    failing.set(agenda.failing() as f64);
+                    report_outcome(&task, &outcome);
+                }
+            }
+        }
+    }
+}
+
+fn report_permit(shared: &Shared, permit: &Result<(), impl std::fmt::Display>, dry_run: bool) {
+    let actions = serde_json::json!(shared.known().view().config().enforce);
+    match permit {
+        Ok(()) => tracing::info!(cluster = shared.cluster, dry_run, "the enforcer is active; `enforce` is {actions}"),
+        Err(why) => tracing::info!(cluster = shared.cluster, "the enforcer is paused: {why}"),
+    }
+}
+
+fn report_outcome(task: &Task, outcome: &Outcome) {
+    match outcome {
+        Ok(_) => tracing::debug!("{task} is in order again"),
+        Err(why @ Setback::Conflict) => tracing::debug!("retrying {task}: {why}"),
+        Err(why @ Setback::Postponed(_)) => tracing::info!("postponing {task}: {why}"),
+        Err(why @ Setback::Failed(_)) => tracing::warn!("{task} has failed, and will be retried: {why}"),
+    }
+}
