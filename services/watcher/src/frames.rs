@@ -7,7 +7,7 @@ mod state;
 #[cfg(test)]
 mod tests;
 
-pub use changes::{Changes, Encoded, KindChanges, Name, TooLarge};
+pub use changes::{Changes, Encoded, KindChanges, Name};
 
 use freeboard_model::Config;
 use freeboard_proto::{

@@ -1,7 +1,16 @@
 //! Watches a Kubernetes cluster and appends frames of events to freeboard's log.
+//!
+//! Watches write to the [`latest`] values, a [`Framer`] turns their difference from the log into a frame, and a
+//! [`Recorder`] commits it. Those three read no clock, so dumps and simulations drive them too. A [`Watcher`] adds
+//! the API server and real time, and [`Cluster::capture`] reads a cluster just once.
 
+mod cluster;
 pub mod frames;
+pub mod latest;
+mod live;
 mod recorder;
 
+pub use cluster::Cluster;
 pub use frames::{Changes, Framer, Moment};
-pub use recorder::{DUMPS, Recorder, random_epoch, trim};
+pub use live::{ConfigFile, Status, Watcher};
+pub use recorder::{DUMPS, Recorder, random_epoch};

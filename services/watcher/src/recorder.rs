@@ -1,7 +1,7 @@
 //! Commits frames to a log, and picks up where its last writer stopped.
 
 use crate::frames::{Changes, Framer, KeyframeRule, Moment};
-use freeboard_model::{Config, config::Retention};
+use freeboard_model::Config;
 use freeboard_proto::{
     Timestamp,
     v1::{Event, Source, source},
@@ -100,15 +100,5 @@ impl Recorder {
             self.writer.commit()?;
         }
         Ok(())
-    }
-}
-
-/// Trims a cluster's history to the config's `retention`. A failure only warns, since the next call makes up for it.
-pub fn trim(log: &Log, cluster: &str, config: &Config) {
-    let Retention::For(span) = config.retention else { return };
-    match log.trim(cluster, span.0) {
-        Ok(Some(keyframe)) => tracing::info!(cluster, keyframe, "trimmed the log to its retention of {span}"),
-        Ok(None) => {}
-        Err(error) => tracing::warn!(cluster, "cannot trim the log to its retention: {error}"),
     }
 }

@@ -5,9 +5,6 @@ use freeboard_proto::v1::{Coverage, Event, Object, ObjectKey, event::Kind};
 use prost::Message;
 use std::{collections::BTreeMap, ops::Range, sync::Arc, time::Duration};
 
-/// The most that one object may take, which leaves a record room under Kafka's default limit.
-const LARGEST_OBJECT: usize = 900_000;
-
 /// An object's namespace and name. Those of one namespace sort together, and clones share their text.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Name(Arc<str>);
@@ -39,26 +36,13 @@ impl Name {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Encoded(Arc<[u8]>);
 
-/// An object that no record can hold.
-#[derive(Debug, thiserror::Error)]
-#[error("{key} is too large: what freeboard keeps of it takes {size} bytes, and at most {LARGEST_OBJECT} fit")]
-pub struct TooLarge {
-    key: ObjectKey,
-    size: usize,
-}
-
 impl Encoded {
-    /// The upsert of an object, with its name.
-    pub fn upsert(object: Object) -> Result<(Name, Self), TooLarge> {
-        let key = object.key.clone().unwrap_or_default();
-        let encoded = Self::of(Kind::Upsert(object));
-        match encoded.0.len() {
-            size if size > LARGEST_OBJECT => Err(TooLarge { key, size }),
-            _ => Ok((Name::of(&key), encoded)),
-        }
+    /// The upsert of an object.
+    pub fn upsert(object: Object) -> Self {
+        Self::of(Kind::Upsert(object))
     }
 
-    pub(crate) fn of(kind: Kind) -> Self {
+    pub(super) fn of(kind: Kind) -> Self {
         Self(Event::from(kind).encode_to_vec().into())
     }
 
@@ -111,23 +95,12 @@ impl Changes {
     pub fn add(&mut self, event: Event) {
         match event.kind {
             Some(Kind::Upsert(object)) => {
-                let resource = object.key.as_ref().map(|key| key.resource.clone()).unwrap_or_default();
-                match Encoded::upsert(object) {
-                    Ok((name, encoded)) => drop(self.whole(&resource).objects.insert(name, Some(encoded))),
-                    Err(error) => self.cover(Coverage { resource, gap: error.to_string(), counted_only: false }),
-                }
+                let key = object.key.clone().unwrap_or_default();
+                self.whole(&key.resource).objects.insert(Name::of(&key), Some(Encoded::upsert(object)));
             }
             Some(Kind::Remove(key)) => drop(self.whole(&key.resource).objects.insert(Name::of(&key), None)),
-            Some(Kind::Coverage(coverage)) => self.cover(coverage),
+            Some(Kind::Coverage(coverage)) => self.whole(&coverage.resource).coverage = Some(coverage.clone()),
             _ => {}
-        }
-    }
-
-    /// The first gap stands.
-    fn cover(&mut self, coverage: Coverage) {
-        let known = &mut self.whole(&coverage.resource).coverage;
-        if known.as_ref().is_none_or(|known| known.gap.is_empty()) {
-            *known = Some(coverage);
         }
     }
 

@@ -175,14 +175,3 @@ fn growth_brings_keyframes_across_restarts_and_the_chain_holds() {
     }
     assert!((4..12).contains(&keyframes), "{keyframes}");
 }
-
-#[test]
-fn an_object_too_large_for_a_record_is_a_gap() {
-    let mut changes = nodes("a", "");
-    let labels = [("long".to_owned(), "x".repeat(1 << 20))].into();
-    let key = Some(ObjectKey::new("nodes", "", "big"));
-    changes.add(Kind::Upsert(Object { key, labels, ..Object::default() }).into());
-    let nodes = &changes.kinds["nodes"];
-    assert!(nodes.coverage.as_ref().unwrap().gap.starts_with("nodes/big is too large"));
-    assert_eq!(nodes.objects.len(), 1);
-}

@@ -1,0 +1,63 @@
+//! Lists a kind, page by page.
+
+use super::{Failure, Server, Target};
+use bytes::Bytes;
+use freeboard_normalize::{Normalized, Normalizer};
+use kube::{api::ListParams, core::ListMeta};
+use serde::Deserialize;
+use serde_json::value::RawValue;
+use tokio::task::JoinHandle;
+
+const PAGE_SIZE: u32 = 500;
+
+/// A consistent list. The server prepares each page while the one before is being normalized.
+pub(crate) struct Pages<'a> {
+    server: &'a Server,
+    target: &'a Target,
+    namespace: Option<&'a str>,
+    normalizer: &'a Normalizer,
+    coming: Option<JoinHandle<Result<Bytes, Failure>>>,
+}
+
+#[derive(Deserialize)]
+struct JsonPage<'a> {
+    metadata: ListMeta,
+    /// An empty list of metadata has `null` here.
+    #[serde(borrow)]
+    items: Option<Vec<&'a RawValue>>,
+}
+
+impl<'a> Pages<'a> {
+    /// Starts listing a located kind, in one namespace or in all.
+    pub fn new(server: &'a Server, target: &'a Target, namespace: Option<&'a str>, normalizer: &'a Normalizer) -> Self {
+        let mut pages = Self { server, target, namespace, normalizer, coming: None };
+        pages.fetch(None);
+        pages
+    }
+
+    /// The objects of the next page, or none after the last.
+    pub async fn next(&mut self) -> Result<Option<Vec<Normalized>>, Failure> {
+        let Some(coming) = self.coming.take() else { return Ok(None) };
+        let body = coming.await.map_err(|error| Failure::NoAnswer(error.to_string()))??;
+        let page: JsonPage = serde_json::from_slice(&body).map_err(|error| Failure::malformed(&error))?;
+        if let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) {
+            self.fetch(Some(token));
+            // Without this the request would wait in this thread's own queue until the page is done.
+            tokio::task::yield_now().await;
+        }
+        let normalize = |item: &RawValue| self.normalizer.object(&self.target.resource, item.get().as_bytes());
+        Ok(Some(page.items.into_iter().flatten().map(normalize).collect()))
+    }
+
+    fn fetch(&mut self, continue_token: Option<String>) {
+        let page = ListParams { limit: Some(PAGE_SIZE), continue_token, ..ListParams::default() };
+        let (server, request) = (self.server.clone(), self.target.list_request(self.namespace, &page));
+        self.coming = Some(tokio::spawn(async move { server.fetch(request?, Server::LIST_TIMEOUT).await }));
+    }
+}
+
+impl Drop for Pages<'_> {
+    fn drop(&mut self) {
+        self.coming.iter().for_each(JoinHandle::abort);
+    }
+}
