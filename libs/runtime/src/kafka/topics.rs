@@ -5,7 +5,7 @@ use super::{
     client::{Clients, Context, PATIENCE, watermarks},
     settings::{faults, settings},
 };
-use crate::{Error, Offset, Result, Role};
+use crate::{Error, ErrorKind, Offset, Result, Role};
 use freeboard_proto::topics::Topic;
 use futures::executor::block_on;
 use rdkafka::{
@@ -14,6 +14,7 @@ use rdkafka::{
     consumer::Consumer,
     error::{KafkaError, RDKafkaErrorCode as Code},
 };
+use std::time::Instant;
 
 const LONGEST_NAME: usize = 249;
 const REPLICAS: usize = 3;
@@ -55,7 +56,20 @@ pub(super) fn prepare(kafka: &Kafka, cluster: &str, role: Role) -> Result<()> {
     let admin: Admin = kafka.clients.create(&[], &[])?;
     existing.iter().try_for_each(|(topic, name)| check(&admin, *topic, name))?;
     create(&admin, &missing, metadata.brokers().len().clamp(1, REPLICAS))?;
-    missing.iter().try_for_each(|(_, name)| watermarks(kafka.scout.client(), name).map(drop))
+    missing.iter().try_for_each(|(_, name)| await_creation(kafka, name))
+}
+
+/// A busy broker learns of a topic well after the controller has created it.
+fn await_creation(kafka: &Kafka, name: &str) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        match watermarks(kafka.scout.client(), name) {
+            Err(error) if error.kind() != ErrorKind::Usage => return Err(error),
+            Err(_) if started.elapsed() < 2 * PATIENCE => {}
+            Err(_) => return Err(Error::unreachable(format!("the new topic {name} has not reached the brokers yet"))),
+            Ok(_) => return Ok(()),
+        }
+    }
 }
 
 fn create(admin: &Admin, topics: &[(Topic, String)], replicas: usize) -> Result<()> {
