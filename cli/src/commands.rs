@@ -3,7 +3,9 @@
 mod aggregator;
 mod completions;
 mod policy;
+mod run;
 mod topics;
+mod watcher;
 
 use crate::error::{Exit, Result};
 
@@ -13,6 +15,8 @@ pub enum Command {
     // Questions.
 
     // The pipeline.
+    Run(run::Args),
+    Watcher(watcher::Args),
     Aggregator(aggregator::Args),
     Policy(policy::Args),
 
@@ -29,6 +33,8 @@ impl Command {
             // Questions.
 
             // The pipeline.
+            Self::Run(args) => run::run(args),
+            Self::Watcher(args) => watcher::run(args),
             Self::Aggregator(args) => aggregator::run(args),
             Self::Policy(args) => policy::run(args),
 

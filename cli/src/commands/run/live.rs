@@ -1,0 +1,100 @@
+//! `run` on a live cluster: a thread for each service, and all end when one does.
+
+use super::{Args, journal_from_now, print};
+use crate::{
+    commands::watcher::open_for_events,
+    error::{Error, Result},
+    output::DecisionPrinter,
+    stages::{AggregatorStage, PolicyStage},
+};
+use freeboard_proto::v1::JournalEntry;
+use freeboard_runtime::{ErrorKind, Location, Log, Reader, Service, Stop, telemetry::Monitor};
+use freeboard_watcher::{Cluster, ConfigFile, Watcher};
+use std::{thread, time::Duration};
+
+const POLL: Duration = Duration::from_millis(100);
+const RETRY: Duration = Duration::from_secs(1);
+
+pub fn run(args: &Args, location: Option<Location>, printer: &mut DecisionPrinter) -> Result<()> {
+    let stop = &Stop::on_signals()?;
+    let config = args.config.file.as_deref().map(ConfigFile::load).transpose()?;
+    let cluster = Cluster::connect(args.kube.kubeconfig.as_deref(), args.kube.context.as_deref())?;
+    let uid = cluster.uid()?;
+    let location = location.map_or_else(|| default_log(&args.cluster.or_named_after(cluster.context())), Ok)?;
+    let (log, name) = &open_for_events(&location, &args.log, &args.cluster, cluster.context())?;
+
+    let mut watcher = Watcher::new(&cluster, uid, log, name, config);
+    let (aggregator, policy) = (Service::<AggregatorStage>::new(log), Service::<PolicyStage>::new(log));
+    let (monitor, status) = (Monitor::default(), watcher.status());
+    monitor.ready_when(move || status.ready());
+    aggregator.served().report_to(&monitor);
+    policy.served().report_to(&monitor);
+    args.listen.serve(&monitor)?;
+    // A log of another cluster must be refused before the later stages fence its own.
+    watcher.claim_log(stop)?;
+    if stop.is_requested() {
+        return Ok(());
+    }
+    let mut journal = journal_from_now(log, name)?;
+
+    thread::scope(|scope| {
+        let services = [
+            scope.spawn(|| then_stop(stop, || Ok(watcher.run(stop)?))),
+            scope.spawn(|| then_stop(stop, || Ok(aggregator.serve_alone(name, stop)?))),
+            scope.spawn(|| then_stop(stop, || Ok(policy.serve_alone(name, stop)?))),
+        ];
+        let are_done = || services.iter().all(|service| service.is_finished());
+        let printed = then_stop(stop, || keep_printing(log, name, &mut journal, printer, are_done));
+        let outcomes = services.map(|service| service.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+        outcomes.into_iter().chain([printed]).collect()
+    })
+}
+
+/// A file for each cluster, since a log has one source.
+fn default_log(cluster: &str) -> Result<Location> {
+    let folders = directories::ProjectDirs::from("", "", "freeboard");
+    let folders =
+        folders.ok_or_else(|| Error::usage("there is no home folder for the log").remedy("give --log FILE"))?;
+    let path = folders.data_dir().join(format!("{cluster}.db"));
+    tracing::info!("other commands can read this run with --log {}", path.display());
+    Ok(Location::Embedded(path))
+}
+
+/// Requests the stop however the work ends, by a panic too.
+fn then_stop(stop: &Stop, work: impl FnOnce() -> Result<()>) -> Result<()> {
+    struct Guard<'a>(&'a Stop);
+    impl Drop for Guard<'_> {
+        fn drop(&mut self) {
+            self.0.request();
+        }
+    }
+    let _guard = Guard(stop);
+    work()
+}
+
+/// Prints until the services have ended and their last decisions are out, or until nobody reads.
+fn keep_printing(
+    log: &Log,
+    cluster: &str,
+    journal: &mut Reader<JournalEntry>,
+    printer: &mut DecisionPrinter,
+    services_are_done: impl Fn() -> bool,
+) -> Result<()> {
+    while !printer.is_closed() {
+        let is_last = services_are_done();
+        match journal.follow(POLL) {
+            Ok(Some(entry)) => print(printer, &entry)?,
+            Err(error) if error.kind() != ErrorKind::Unreachable => return Err(error.into()),
+            _ if is_last => break,
+            Ok(None) => {}
+            Err(error) => {
+                tracing::warn!("some decisions may not be printed; `freeboard decisions --all` has them: {error}");
+                thread::sleep(RETRY);
+                if let Ok(reopened) = journal_from_now(log, cluster) {
+                    *journal = reopened;
+                }
+            }
+        }
+    }
+    Ok(())
+}
