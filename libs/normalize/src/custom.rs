@@ -18,6 +18,8 @@ use freeboard_proto::v1;
 use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 
+const PARSER_STACK: usize = 64 << 20;
+
 /// The config's kinds, with their expressions compiled.
 pub struct CustomKinds {
     kinds: Vec<CustomKind>,
@@ -29,6 +31,19 @@ pub struct CustomKinds {
 impl CustomKinds {
     /// Compiles and checks every expression.
     pub fn compile(config: &Config) -> Result<Self, Problem> {
+        // CEL's generated parser takes more stack for a deep expression than a caller's thread may have.
+        std::thread::scope(|scope| {
+            match std::thread::Builder::new()
+                .stack_size(PARSER_STACK)
+                .spawn_scoped(scope, || Self::compile_here(config))
+            {
+                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+                Err(_) => Self::compile_here(config),
+            }
+        })
+    }
+
+    fn compile_here(config: &Config) -> Result<Self, Problem> {
         let parameters: Vec<_> = config.parameters.keys().map(String::as_str).collect();
         let mut compiled = BTreeMap::new();
         for (index, kind) in config.kinds.iter().enumerate() {

@@ -10,6 +10,7 @@ mod dump;
 mod error;
 mod input;
 pub mod limits;
+mod manifests;
 mod normalizer;
 mod plurals;
 #[cfg(test)]
@@ -19,4 +20,5 @@ mod tree;
 pub use config::load_config;
 pub use dump::Dump;
 pub use error::{InputError, ObjectError, gap_of};
+pub use manifests::Manifests;
 pub use normalizer::{Normalized, Normalizer};

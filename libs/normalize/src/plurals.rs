@@ -4,6 +4,31 @@ use crate::input::Type;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
+/// Kubernetes' own kinds that live outside namespaces, beside the core kinds.
+const CLUSTER_SCOPED: [&str; 21] = [
+    "APIService",
+    "CSIDriver",
+    "CSINode",
+    "CertificateSigningRequest",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "ClusterTrustBundle",
+    "CustomResourceDefinition",
+    "DeviceClass",
+    "FlowSchema",
+    "IngressClass",
+    "MutatingAdmissionPolicy",
+    "MutatingAdmissionPolicyBinding",
+    "MutatingWebhookConfiguration",
+    "PriorityLevelConfiguration",
+    "ResourceSlice",
+    "ServiceCIDR",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+    "ValidatingWebhookConfiguration",
+    "VolumeAttributesClass",
+];
+
 /// What the CustomResourceDefinitions in the input say, by API group and kind.
 #[derive(Default)]
 pub struct Plurals(BTreeMap<(String, String), Definition>);
@@ -17,6 +42,8 @@ struct Crd {
 struct Definition {
     group: String,
     names: Names,
+    #[serde(default)]
+    scope: String,
 }
 
 #[derive(Deserialize)]
@@ -32,6 +59,14 @@ impl Plurals {
             && let Ok(Crd { spec }) = serde_json::from_slice(json)
         {
             self.0.insert((spec.group.clone(), spec.names.kind.clone()), spec);
+        }
+    }
+
+    /// Whether the kind is known to live outside namespaces.
+    pub fn is_cluster_scoped(&self, group: &str, kind: &str) -> bool {
+        match self.0.get(&(group.into(), kind.into())) {
+            Some(definition) => definition.scope == "Cluster",
+            None => group.ends_with(".k8s.io") && CLUSTER_SCOPED.contains(&kind),
         }
     }
 
