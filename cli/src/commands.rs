@@ -2,7 +2,11 @@
 
 mod aggregator;
 mod completions;
+mod decisions;
+mod demo;
+mod gate;
 mod policy;
+mod report;
 mod run;
 mod topics;
 mod watcher;
@@ -12,7 +16,12 @@ use crate::error::{Exit, Result};
 /// A command, in the order of the help. Its description is the doc comment of its `Args`.
 #[derive(Debug, clap::Subcommand)]
 pub enum Command {
+    Demo(demo::Args),
+
     // Questions.
+    Report(report::Args),
+    Decisions(decisions::Args),
+    Gate(gate::Args),
 
     // The pipeline.
     Run(run::Args),
@@ -30,7 +39,12 @@ pub enum Command {
 impl Command {
     pub fn run(self) -> Result<Exit> {
         match self {
+            Self::Demo(args) => demo::run(args),
+
             // Questions.
+            Self::Report(args) => report::run(args),
+            Self::Decisions(args) => decisions::run(args),
+            Self::Gate(args) => gate::run(args),
 
             // The pipeline.
             Self::Run(args) => run::run(args),

@@ -7,7 +7,7 @@ mod log;
 mod service;
 mod time;
 
-pub use input::{ConfigArgs, DumpArgs, KubeArgs};
+pub use input::{ConfigArgs, DumpArgs, Input, KubeArgs};
 pub use log::{ClusterArgs, KafkaArgs, LogArgs};
 pub use service::{ListenArgs, LoggingArgs};
 pub use time::{AtArgs, parse_duration, parse_time};

@@ -3,9 +3,12 @@
 mod command_line;
 mod commands;
 pub mod error;
+mod figures;
 pub mod flags;
 pub mod output;
+pub mod series;
 pub mod stages;
+pub mod state;
 
 use std::process::ExitCode;
 

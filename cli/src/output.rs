@@ -12,4 +12,4 @@ pub use progress::Progress;
 pub use sheet::{Csv, Markdown, markdown_text};
 pub use stream::{Out, notice, warn};
 pub use table::{Cell, Column, Table};
-pub use text::{Tone, count, plain, terminal_width, wrap};
+pub use text::{Tone, count, nearest, plain, terminal_width, whole_seconds, wrap};

@@ -2,6 +2,7 @@
 
 use crate::{
     error::{Exit, Result},
+    series::serve_subjects,
     stages::{PolicyStage, ServiceArgs},
 };
 
@@ -21,5 +22,5 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    args.service.serve::<PolicyStage>(|_, _| {})
+    args.service.serve::<PolicyStage>(|monitor, served| serve_subjects(monitor, served, args.service.listen))
 }

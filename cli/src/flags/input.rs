@@ -1,7 +1,64 @@
 //! Where objects and the config come from.
 
+use crate::{
+    error::{Error, Result},
+    output::Progress,
+};
 use clap::ValueHint;
-use std::path::PathBuf;
+use freeboard_model::Config;
+use freeboard_normalize::{Dump, Normalizer, limits::CONFIG_BYTES, load_config};
+use freeboard_proto::v1::Event;
+use freeboard_watcher::Cluster;
+use std::{
+    fs::File,
+    io::{self, IsTerminal, Read},
+    path::{Path, PathBuf},
+};
+
+/// The name under which standard input is given for a file.
+const STANDARD_INPUT: &str = "-";
+
+/// A file or standard input, opened.
+pub struct Input {
+    /// What messages call it.
+    pub name: String,
+    /// Its size, if that is known.
+    pub bytes: Option<u64>,
+    /// Its content.
+    pub reader: Box<dyn Read + Send>,
+}
+
+impl Input {
+    /// Opens a file, or for `-` standard input. `flag` is the one that named it.
+    pub fn open(flag: &str, path: &Path) -> Result<Self> {
+        if path != Path::new(STANDARD_INPUT) {
+            return Self::file(flag, path);
+        }
+        if io::stdin().is_terminal() {
+            let cause = format!("`{flag} -` reads standard input, which is a terminal");
+            return Err(Error::usage(cause).remedy("pipe something in, or name a file"));
+        }
+        Ok(Self { name: "standard input".into(), bytes: None, reader: Box::new(io::stdin()) })
+    }
+
+    fn file(flag: &str, path: &Path) -> Result<Self> {
+        let open = || {
+            let file = File::open(path)?;
+            let facts = file.metadata()?;
+            if facts.is_dir() {
+                return Err(io::Error::other("it is a folder"));
+            }
+            let bytes = facts.is_file().then_some(facts.len());
+            Ok(Self { name: path.display().to_string(), bytes, reader: Box::new(file) })
+        };
+        open().map_err(|error| unreadable(flag, path, &error))
+    }
+}
+
+fn unreadable(flag: &str, path: &Path, error: &io::Error) -> Error {
+    Error::usage(format!("cannot read {}: {error}", path.display()))
+        .remedy(format!("give {flag} a file that you may read"))
+}
 
 /// `--dump` and `--complete`.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -19,6 +76,25 @@ impl DumpArgs {
     pub fn is_given(&self) -> bool {
         !self.files.is_empty()
     }
+
+    /// Streams the events of all the files, coverages last, and shows progress.
+    pub fn read(&self, normalizer: &Normalizer, sink: &mut dyn FnMut(Event)) -> Result<()> {
+        self.read_into(Dump::new(normalizer), sink)
+    }
+
+    /// The same, through a dump that has been prepared.
+    pub fn read_into(&self, mut dump: Dump, sink: &mut dyn FnMut(Event)) -> Result<()> {
+        if self.files.iter().filter(|path| *path == Path::new(STANDARD_INPUT)).count() > 1 {
+            return Err(Error::usage("standard input can be read only once").remedy("give `--dump -` once"));
+        }
+        for path in &self.files {
+            let Input { name, bytes, reader } = Input::open("--dump", path)?;
+            let progress = Progress::bytes(&format!("reading {name}"), bytes);
+            dump.read(&name, progress.counting(reader), sink).map_err(Error::usage)?;
+        }
+        dump.finish(self.complete, sink);
+        Ok(())
+    }
 }
 
 /// `--kubeconfig` and `--context`.
@@ -32,10 +108,30 @@ pub struct KubeArgs {
     pub context: Option<String>,
 }
 
+impl KubeArgs {
+    /// Chooses the server and the credentials. It sends no request yet.
+    pub fn connect(&self) -> Result<Cluster> {
+        Ok(Cluster::connect(self.kubeconfig.as_deref(), self.context.as_deref())?)
+    }
+}
+
 /// `--config`.
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct ConfigArgs {
     /// freeboard's config: owners, tenants, pools, gates and the rest
     #[arg(long = "config", id = "config", value_name = "FILE", value_hint = ValueHint::FilePath, help_heading = "Source")]
     pub file: Option<PathBuf>,
+}
+
+impl ConfigArgs {
+    /// The config, checked and completed, if there is a `--config`.
+    pub fn load(&self) -> Result<Option<Config>> {
+        let Some(path) = &self.file else { return Ok(None) };
+        let Input { name, reader, .. } = Input::file("--config", path)?;
+        let mut bytes = Vec::new();
+        // Enough to tell that it is too long, even in UTF-16.
+        let mut start = reader.take(4 * CONFIG_BYTES as u64);
+        start.read_to_end(&mut bytes).map_err(|error| unreadable("--config", path, &error))?;
+        load_config(&name, &bytes).map(Some).map_err(Error::usage)
+    }
 }

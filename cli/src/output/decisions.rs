@@ -1,11 +1,8 @@
 //! Decisions, one after another.
 
-use super::{Out, Tone, plain, terminal_width, wrap};
+use super::{Out, Tone, plain, terminal_width, whole_seconds, wrap};
 use crate::flags::Format;
-use freeboard_proto::{
-    Timestamp,
-    v1::{Decision, Verdict, decision::Evidence},
-};
+use freeboard_proto::v1::{Decision, Verdict, decision::Evidence};
 use std::io::{self, Write};
 
 /// Where a message starts when it has lines of its own: under the verdict.
@@ -40,7 +37,7 @@ impl DecisionPrinter {
     }
 
     fn print_text(&mut self, decision: &Decision) -> io::Result<()> {
-        let time = Tone::Faint.paint(&Timestamp { nanos: 0, ..decision.time.unwrap_or_default() }.to_string());
+        let time = Tone::Faint.paint(&whole_seconds(decision.time.unwrap_or_default()));
         let verdict = Tone::from(decision.verdict()).paint(&format!("{:7}", verdict_name(decision.verdict())));
         let (subject, reason) = (Tone::Strong.paint(&decision.subject), plain(&decision.reason));
         write!(self.out, "{time}  {verdict}  {subject}  {reason}")?;

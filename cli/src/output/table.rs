@@ -9,6 +9,8 @@ use std::io::{self, Write};
 
 /// The space between two columns.
 const GAP: u16 = 2;
+/// The longest that most of Kubernetes' names may be.
+const WIDEST_NAME: u16 = 63;
 
 /// A column: its title, and what gives when the terminal is narrow.
 #[derive(Clone, Debug)]
@@ -16,13 +18,21 @@ pub struct Column {
     title: String,
     alignment: CellAlignment,
     wraps: bool,
-    is_spare: bool,
+    need: Need,
+}
+
+/// How much a column is needed, from the first to go to those that stay.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Need {
+    Extra,
+    Spare,
+    Essential,
 }
 
 impl Column {
     /// Names and sentences, which wrap when they must.
     pub fn text(title: impl Into<String>) -> Self {
-        Self { title: title.into(), alignment: CellAlignment::Left, wraps: true, is_spare: false }
+        Self { title: title.into(), alignment: CellAlignment::Left, wraps: true, need: Need::Essential }
     }
 
     /// Short words, which never wrap.
@@ -38,7 +48,13 @@ impl Column {
     /// Marks it to be left out, with all other spare columns, before anything wraps.
     #[must_use]
     pub fn spare(self) -> Self {
-        Self { is_spare: true, ..self }
+        Self { need: Need::Spare, ..self }
+    }
+
+    /// Marks it to be left out even before the spare columns.
+    #[must_use]
+    pub fn extra(self) -> Self {
+        Self { need: Need::Extra, ..self }
     }
 }
 
@@ -111,22 +127,30 @@ impl Table {
     }
 
     fn fit(&mut self, width: Option<usize>) {
-        let natural: usize =
-            self.rows.column_max_content_widths().iter().map(|&w| usize::from(w) + usize::from(GAP)).sum();
-        let narrow = width.filter(|width| natural > width + usize::from(GAP));
-        if let Some(width) = narrow {
-            self.rows
-                .set_content_arrangement(ContentArrangement::Dynamic)
-                .set_width(width.try_into().unwrap_or(u16::MAX));
+        let least_need = width.map_or(Need::Extra, |width| self.least_need_within(width));
+        if let Some(width) = width {
+            let width = width.try_into().unwrap_or(u16::MAX);
+            self.rows.set_content_arrangement(ContentArrangement::Dynamic).set_width(width);
         }
         for (index, (column, drawn)) in self.columns.iter().zip(self.rows.column_iter_mut()).enumerate() {
             drawn.set_padding((if index == 0 { 0 } else { GAP }, 0)).set_cell_alignment(column.alignment);
-            if column.is_spare && narrow.is_some() {
+            if column.need < least_need {
                 drawn.set_constraint(ColumnConstraint::Hidden);
             } else if !column.wraps {
                 drawn.set_constraint(ColumnConstraint::ContentWidth);
             }
         }
+    }
+
+    /// Which columns there is room for. A column that is wider than any name holds sentences, which may wrap.
+    fn least_need_within(&self, width: usize) -> Need {
+        let widths = self.rows.column_max_content_widths();
+        let fits = |least: &Need| {
+            let shown = self.columns.iter().zip(&widths).filter(|(column, _)| column.need >= *least);
+            let wanted: usize = shown.map(|(_, &width)| usize::from(width.min(WIDEST_NAME) + GAP)).sum();
+            wanted <= width + usize::from(GAP)
+        };
+        [Need::Extra, Need::Spare].into_iter().find(fits).unwrap_or(Need::Essential)
     }
 }
 

@@ -67,11 +67,14 @@ impl Quantity {
         if readable && binary.len() <= decimal.len() + 1 { binary } else { decimal }
     }
 
+    /// Whether the resource or quota name is measured in bytes.
+    pub fn is_in_bytes(resource: &str) -> bool {
+        ["memory", "storage", "disk"].iter().any(|end| resource.ends_with(end)) || resource.contains("hugepages-")
+    }
+
     /// Its spelling as an amount of this resource or quota name.
     pub fn spelled_for(self, resource: &str) -> String {
-        let in_bytes =
-            ["memory", "storage", "disk"].iter().any(|end| resource.ends_with(end)) || resource.contains("hugepages-");
-        if in_bytes { self.to_bytes_string() } else { self.to_string() }
+        if Self::is_in_bytes(resource) { self.to_bytes_string() } else { self.to_string() }
     }
 }
 

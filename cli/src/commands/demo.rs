@@ -1,0 +1,182 @@
+//! `freeboard demo`.
+
+mod player;
+mod story;
+mod world;
+
+use super::report::{self, Report};
+use crate::{
+    error::{Error, Exit, Result},
+    flags::{ClusterArgs, Format, ListenArgs, LogArgs, OutputArgs, parse_duration, parse_time},
+    output::{Tone, notice},
+    series::serve_subjects,
+    stages::{AggregatorStage, PolicyStage},
+    state::ClusterLog,
+};
+use freeboard_model::{
+    Config,
+    config::{Retention, Span},
+};
+use freeboard_runtime::{Access, Log, Runner, Service, Stage, Stop, telemetry::Monitor};
+use jiff::{SignedDuration, Timestamp};
+use player::Player;
+use std::{
+    io::Write,
+    thread,
+    time::{Duration, Instant},
+};
+use story::DAY;
+use world::World;
+
+/// How much of a log that is not kept stays on disk while the demo keeps playing.
+const SCRATCH_RETENTION: Span = Span::millis(3_600_000);
+
+/// For how many scenes the day's end, which has the most to look at, stands before the day is repeated.
+const NIGHT: u32 = 24;
+
+const EXAMPLES: &str = "\
+Examples:
+  freeboard demo
+  freeboard demo --log demo.db && freeboard explain quota/shop/compute --log demo.db
+  freeboard demo --listen 9464";
+
+/// Play a day of a small cluster through the real pipeline; needs no cluster and no Kafka
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// When the day ends [default: now]
+    #[arg(long, value_name = "TIME", value_parser = parse_time, conflicts_with = "listen")]
+    at: Option<Timestamp>,
+    /// With --listen the day is then repeated at the current time, and each scene lasts this long
+    #[arg(long, value_name = "DURATION", value_parser = parse_duration, default_value = "5s")]
+    pace: Duration,
+    /// Play only the watcher's part, for a log that an aggregator and a policy already serve
+    #[arg(long, requires = "log")]
+    events_only: bool,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    log: LogArgs,
+    #[command(flatten)]
+    cluster: ClusterArgs,
+    #[command(flatten)]
+    listen: ListenArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let stop = Stop::on_signals()?;
+    let no_folder =
+        |error| Error::usage(format!("cannot make a temporary folder: {error}")).remedy("set TMPDIR, or give --log");
+    let scratch = (!args.log.is_given()).then(tempfile::tempdir).transpose().map_err(no_folder)?;
+    let log = match &scratch {
+        Some(folder) => Log::embedded(&folder.path().join("demo.db"), Access::Write)?,
+        None => args.log.open(Access::Write)?,
+    };
+    let log = ClusterLog { log, cluster: args.cluster.or_named_after(Some("demo")) };
+    let mut player = Player::open(&log, args.output.format)?;
+    if player.is_first_run() {
+        play_day(&args, &log, &mut player, &stop)?;
+    } else if args.listen.address.is_none() {
+        return Err(Error::usage("the log holds the demo's day already").remedy("delete it, or give another --log"));
+    }
+    if args.listen.address.is_some() && !stop.is_requested() {
+        keep_playing(&args, &log, &mut player, &stop)?;
+    }
+    Ok(Exit::Done)
+}
+
+/// Plays the day in the past, as fast as it can be decided, and then prints the report.
+fn play_day(args: &Args, log: &ClusterLog, player: &mut Player, stop: &Stop) -> Result<()> {
+    let end = args.at.unwrap_or_else(|| Timestamp::from_second(Timestamp::now().as_second()).unwrap_or_default());
+    let length = DAY.last().map_or(0, |scene| scene.minute);
+    let mut aggregator = Runner::<AggregatorStage>::new(&log.log, &log.cluster);
+    let mut policy = Runner::<PolicyStage>::new(&log.log, &log.cluster);
+    for scene in DAY {
+        player.act(scene)?;
+        let time = end.checked_sub(SignedDuration::from_mins(length - scene.minute)).map_err(Error::usage)?;
+        player.record(player.world.config.clone(), time)?;
+        if !args.events_only {
+            aggregator.catch_up()?;
+            policy.catch_up()?;
+        }
+        player.listen(stop)?;
+        if stop.is_requested() {
+            return Ok(());
+        }
+    }
+    if args.output.format == Format::Table {
+        player.narrate("This is what `freeboard report` says then.")?;
+        let out = player.printer.out();
+        writeln!(out)?;
+        report::write_table(&Report::new(&log.state(Some(end))?, None)?, out)?;
+        out.flush()?;
+        if !args.log.is_given() && args.listen.address.is_none() {
+            notice(Tone::Plain, "next", "keep the day with --log FILE, or run `freeboard report` on your own cluster");
+        }
+    }
+    Ok(())
+}
+
+/// Serves the metrics, with the stages on threads of their own as in `freeboard run`.
+fn keep_playing(args: &Args, log: &ClusterLog, player: &mut Player, stop: &Stop) -> Result<()> {
+    let monitor = Monitor::default();
+    let (aggregator, policy) = (Service::<AggregatorStage>::new(&log.log), Service::<PolicyStage>::new(&log.log));
+    aggregator.served().report_to(&monitor);
+    policy.served().report_to(&monitor);
+    serve_subjects(&monitor, policy.served(), args.listen);
+    // Counting starts here, so that the hours since the day's decisions do not pass for latency.
+    args.listen.serve(&monitor)?;
+    thread::scope(|scope| {
+        let start = || [scope.spawn(|| serve(&aggregator, log, stop)), scope.spawn(|| serve(&policy, log, stop))];
+        let stages = (!args.events_only).then(start);
+        let played = repeat_day(args, player, stop);
+        stop.request();
+        let mut ended = stages.into_iter().flatten().map(|stage| stage.join());
+        ended.try_for_each(|outcome| outcome.unwrap_or_else(|panic| std::panic::resume_unwind(panic))).and(played)
+    })
+}
+
+fn serve<S: Stage>(service: &Service<S>, log: &ClusterLog, stop: &Stop) -> Result<()> {
+    let outcome = service.serve_alone(&log.cluster, stop);
+    stop.request();
+    Ok(outcome?)
+}
+
+fn repeat_day(args: &Args, player: &mut Player, stop: &Stop) -> Result<()> {
+    player.world = World::new();
+    DAY.iter().for_each(|scene| scene.happen(&mut player.world));
+    while !stop.is_requested() {
+        stay(args, player, args.pace.saturating_mul(NIGHT), stop)?;
+        player.world = World::new();
+        for scene in DAY.iter().take_while(|_| !stop.is_requested()) {
+            player.act(scene)?;
+            stay(args, player, args.pace, stop)?;
+        }
+    }
+    Ok(())
+}
+
+/// Records the cluster as it is now, and again for each heartbeat, until the time is over.
+fn stay(args: &Args, player: &mut Player, time: Duration, stop: &Stop) -> Result<()> {
+    let started = Instant::now();
+    loop {
+        let config = in_real_time(args, &player.world.config);
+        let heartbeat = config.stale_after.0 / 3;
+        player.record(config, Timestamp::now())?;
+        player.listen(stop)?;
+        stop.sleep(time.saturating_sub(started.elapsed()).min(heartbeat));
+        if stop.is_requested() || started.elapsed() >= time {
+            return Ok(());
+        }
+    }
+}
+
+/// The day's config, with timers that suit scenes of some seconds.
+fn in_real_time(args: &Args, day: &Config) -> Config {
+    let mut config = Config { stale_after: Config::default().stale_after, ..day.clone() };
+    config.replicas.values_mut().for_each(|replicas| replicas.scale_down_after = Span(args.pace));
+    if !args.log.is_given() {
+        config.retention = Retention::For(SCRATCH_RETENTION);
+    }
+    config
+}

@@ -1,0 +1,156 @@
+//! The report for a terminal: the sums, the top of each list, and what needs attention.
+
+mod attention;
+mod budgets;
+mod lists;
+
+use super::{
+    By, Report,
+    gauge::{Gauge, amount, figure, in_words},
+};
+use crate::{
+    figures::Figure,
+    output::{Cell, Column, Out, Table, Tone, count, whole_seconds, wrap},
+};
+use freeboard_model::{
+    Quantity, Resources,
+    config::Percent,
+    resources::{CPU, MEMORY, PODS},
+    view::Node,
+};
+use itertools::{Itertools, chain};
+use std::io::{self, Write};
+
+/// How many rows a list has by default.
+const TOP: usize = 5;
+/// The same, in a report about one namespace.
+const TOP_IN_NAMESPACE: usize = 15;
+/// A table is laid out in memory, so a longer one is written in pieces.
+const PAGE: usize = 5000;
+
+struct Screen<'a> {
+    report: &'a Report<'a>,
+    out: &'a mut Out,
+    /// How many rows a list may have.
+    limit: usize,
+    capacity: Figure,
+    warn_at: Percent,
+}
+
+/// Writes every list cut short, or in full; or the one that `by` names.
+pub fn write(report: &Report, by: Option<By>, all: bool, out: &mut Out) -> io::Result<()> {
+    let top = if report.namespace.is_some() { TOP_IN_NAMESPACE } else { TOP };
+    let limit = if all || by.is_some() { usize::MAX } else { top };
+    let warn_at = report.state.view.config().warn_at;
+    let mut screen = Screen { report, out, limit, capacity: report.totals().capacity, warn_at };
+    screen.heading()?;
+    screen.totals()?;
+    if let Some(by) = by {
+        screen.list(by)?;
+        screen.limit = if all { usize::MAX } else { top };
+    } else {
+        screen.overview(all)?;
+        screen.attention()?;
+    }
+    screen.gaps()
+}
+
+impl Screen<'_> {
+    fn overview(&mut self, all: bool) -> io::Result<()> {
+        if self.report.namespace.is_none() {
+            self.pools()?;
+            self.list(By::Node)?;
+        }
+        self.list(By::Namespace)?;
+        self.list(By::Workload)?;
+        if all {
+            self.list(By::Tenant)?;
+            self.list(By::Owner)?;
+        }
+        self.budgets(all || self.report.namespace.is_some())?;
+        self.signals()
+    }
+
+    fn heading(&mut self) -> io::Result<()> {
+        let (state, ownership) = (self.report.state, &self.report.state.view.config().ownership);
+        let about = self.report.namespace.map_or("Cluster".into(), |name| format!("Namespace {name} of cluster"));
+        let host = ownership.host.as_ref().map(|host| format!(", on {host}")).unwrap_or_default();
+        self.say(Tone::Strong, &format!("{about} {}{host}, at {}", state.view.cluster(), whole_seconds(state.at)))?;
+        ownership.notes.iter().try_for_each(|note| self.say(Tone::Plain, note))?;
+        match &state.stale {
+            Some(stale) => self.say(Tone::Unknown, &format!("STALE: {stale}. These are the last known figures.")),
+            None => Ok(()),
+        }
+    }
+
+    fn totals(&mut self) -> io::Result<()> {
+        let totals = self.report.totals();
+        let lists = [&totals.capacity, &totals.pending].into_iter().flatten();
+        let names = chain([CPU, MEMORY, PODS], lists.flat_map(|list| list.iter().map(|(name, _)| name))).unique();
+        let mut table = Table::new(chain!(
+            [Column::text("CLUSTER"), Column::figure("CAPACITY")],
+            Gauge::columns("SCHEDULED"),
+            [Column::figure("PENDING"), Column::figure("RESIDUAL")]
+        ));
+        for name in names {
+            let cell = |of: &Figure| figure(name, amount(of, name));
+            let scheduled = Gauge::of(name, &totals.scheduled, &totals.capacity).cells(self.warn_at);
+            table.row(chain!(
+                [name.into(), cell(&totals.capacity)],
+                scheduled,
+                [cell(&totals.pending), cell(&totals.residual)]
+            ));
+        }
+        writeln!(self.out)?;
+        table.write(self.out)?;
+        let largest = self.report.largest_pod().map_or("unknown".into(), |list| brief(&list));
+        self.say(Tone::Faint, &format!("Residual is no scheduling guarantee. Largest pod that fits: {largest}."))?;
+        self.apart("tainted", "in the residual", &totals.free_on_tainted, |it| {
+            it.is_available() && !it.taints.is_empty()
+        })?;
+        self.apart("cordoned", "not in the capacity", &totals.free_on_cordoned, |it| it.ready && it.cordoned)?;
+        self.apart("unready", "not in the capacity", &totals.free_on_unready, |it| !it.ready)
+    }
+
+    /// What is free on nodes that not every pod can use.
+    fn apart(&mut self, state: &str, counted: &str, free: &Figure, is_one: fn(&Node) -> bool) -> io::Result<()> {
+        let nodes = self.report.state.view.nodes().filter(|node| is_one(node)).count();
+        let Some(free) = free.as_ref().filter(|_| nodes > 0) else { return Ok(()) };
+        self.say(
+            Tone::Faint,
+            &format!("Free on {}, {counted}: {}.", count(nodes, &format!("{state} node")), brief(free)),
+        )
+    }
+
+    /// Writes a sentence, wrapped.
+    fn say(&mut self, tone: Tone, text: &str) -> io::Result<()> {
+        wrap(text, 0).iter().try_for_each(|line| writeln!(self.out, "{}", tone.paint(line)))
+    }
+
+    /// Writes a table after an empty line, unless it has no row.
+    fn table(&mut self, columns: &[Column], rows: impl Iterator<Item = Vec<Cell>>) -> io::Result<()> {
+        for page in &rows.chunks(PAGE) {
+            let mut table = Table::new(columns.iter().cloned());
+            page.for_each(|row| table.row(row));
+            writeln!(self.out)?;
+            table.write(self.out)?;
+        }
+        Ok(())
+    }
+
+    /// Says how many rows of a list were left out, and how to see them.
+    fn rest(&mut self, total: usize, flag: &str) -> io::Result<()> {
+        match total.saturating_sub(self.limit) {
+            0 => Ok(()),
+            rest => self.say(Tone::Faint, &format!("and {rest} more; {flag} shows all {total}")),
+        }
+    }
+}
+
+/// CPU, memory and devices, which are what a pod runs out of.
+fn brief(list: &Resources) -> String {
+    let matters = |(name, amount): &(&str, Quantity)| {
+        [CPU, MEMORY].contains(name) || name.contains('/') && *amount > Quantity::ZERO
+    };
+    in_words(&list.iter().filter(matters).collect())
+}

@@ -1,0 +1,133 @@
+//! A view's sums as reports and metrics give them: absent where a gap hides them, and zero where they are zero.
+
+use freeboard_model::{
+    Ledger, Resources, Standing, TextMap, View,
+    config::CLUSTER_POOL,
+    kinds,
+    resources::{CPU, MEMORY},
+    view::Node,
+};
+use freeboard_proto::v1::{Decision, PoolUsage, Verdict, Workload};
+
+/// A resource list, or none if it is unknown.
+pub type Figure = Option<Resources>;
+
+/// What an owner, a service or a tenant reads as when nothing names one.
+pub const UNKNOWN: &str = "unknown";
+
+/// A name, or [`UNKNOWN`] for an empty one.
+pub fn or_unknown(name: &str) -> &str {
+    if name.is_empty() { UNKNOWN } else { name }
+}
+
+/// Which of the two kinds that all sums rest on can be read.
+#[derive(Clone, Copy, Debug)]
+pub struct Known {
+    pub pods: bool,
+    pub nodes: bool,
+}
+
+/// The sums of a pool.
+#[derive(Default)]
+pub struct PoolFigures {
+    pub name: String,
+    pub nodes: Option<u32>,
+    pub ready_nodes: Option<u32>,
+    pub capacity: Figure,
+    pub scheduled: Figure,
+    /// Only the pool of all nodes has any.
+    pub pending: Figure,
+    pub residual: Figure,
+    pub free_on_tainted: Figure,
+    pub free_on_cordoned: Figure,
+    pub free_on_unready: Figure,
+}
+
+/// The sums of a node.
+#[derive(Default)]
+pub struct NodeFigures {
+    pub name: String,
+    pub ready: Option<bool>,
+    pub schedulable: Option<bool>,
+    pub tainted: Option<bool>,
+    pub allocatable: Figure,
+    pub requested: Figure,
+    pub limits: Figure,
+    pub free: Figure,
+}
+
+impl Known {
+    pub fn of(view: &View) -> Self {
+        let [pods, nodes] = [kinds::PODS, kinds::NODES].map(|kind| view.coverage().gap(kind).is_none());
+        Self { pods, nodes }
+    }
+
+    /// Whether what is free on nodes is known.
+    pub fn room(self) -> bool {
+        self.pods && self.nodes
+    }
+
+    /// A row's requests.
+    pub fn requests(self, list: &TextMap) -> Figure {
+        self.pods.then(|| Resources::read(list).with_basics())
+    }
+
+    /// A row's limits. Pod slots have none.
+    pub fn limits(self, list: Resources) -> Figure {
+        self.pods.then(|| with_zeros(list, [CPU, MEMORY]))
+    }
+
+    /// The workloads that a budget is refusing.
+    pub fn refusing(self, view: &View, ledger: &Ledger) -> Option<Vec<Workload>> {
+        let is_known = !ledger.counts_core_objects() || self.pods && ledger.row.gap.is_none();
+        is_known.then(|| view.refusing(ledger))
+    }
+
+    pub fn pool(self, row: PoolUsage) -> PoolFigures {
+        // Every list names the same resources, so that a GPU that is used up reads as zero.
+        let lists = [&row.capacity, &row.requested, &row.pending, &row.free_on_cordoned, &row.free_on_unready];
+        let names = || lists.into_iter().flat_map(TextMap::keys).map(String::as_str);
+        let figure = |is_known: bool, list| is_known.then(|| with_zeros(Resources::read(list), names()).with_basics());
+        PoolFigures {
+            nodes: self.nodes.then_some(row.nodes),
+            ready_nodes: self.nodes.then_some(row.ready_nodes),
+            capacity: figure(self.nodes, &row.capacity),
+            scheduled: figure(self.room(), &row.requested),
+            pending: figure(self.pods && row.name == CLUSTER_POOL, &row.pending),
+            residual: figure(self.room(), &row.residual),
+            free_on_tainted: figure(self.room(), &row.free_on_tainted),
+            free_on_cordoned: figure(self.room(), &row.free_on_cordoned),
+            free_on_unready: figure(self.room(), &row.free_on_unready),
+            name: row.name.clone(),
+        }
+    }
+
+    pub fn node(self, node: &Node) -> NodeFigures {
+        let offered = node.allocatable.iter().map(|(name, _)| name);
+        NodeFigures {
+            name: node.name.to_string(),
+            ready: self.nodes.then_some(node.ready),
+            schedulable: self.nodes.then_some(!node.cordoned),
+            tainted: self.nodes.then_some(!node.taints.is_empty()),
+            allocatable: self.nodes.then(|| node.allocatable.clone().with_basics()),
+            requested: self.pods.then(|| with_zeros(node.requested.clone(), offered).with_basics()),
+            limits: self.limits(node.limits.clone()),
+            free: self.room().then(|| node.free().with_basics()),
+        }
+    }
+}
+
+/// A budget's limits, unless they are in doubt.
+pub fn limits_of(ledger: &Ledger) -> Figure {
+    ledger.row.gap.is_none().then(|| ledger.hard.clone())
+}
+
+/// The standing decisions of subjects that still exist.
+pub fn live_decisions(standing: &Standing) -> impl Iterator<Item = &Decision> {
+    standing.decisions().filter(|decision| decision.verdict() != Verdict::Withdrawn)
+}
+
+fn with_zeros<'a>(mut list: Resources, names: impl IntoIterator<Item = &'a str>) -> Resources {
+    names.into_iter().for_each(|name| list.set(name, list.amount(name)));
+    list
+}
