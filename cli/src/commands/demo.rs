@@ -26,7 +26,6 @@ use std::{
     time::{Duration, Instant},
 };
 use story::DAY;
-use world::World;
 
 /// How much of a log that is not kept stays on disk while the demo keeps playing.
 const SCRATCH_RETENTION: Span = Span::millis(3_600_000);
@@ -143,15 +142,16 @@ fn serve<S: Stage>(service: &Service<S>, log: &ClusterLog, stop: &Stop) -> Resul
 }
 
 fn repeat_day(args: &Args, player: &mut Player, stop: &Stop) -> Result<()> {
-    player.world = World::new();
-    DAY.iter().for_each(|scene| scene.happen(&mut player.world));
-    while !stop.is_requested() {
-        stay(args, player, args.pace.saturating_mul(NIGHT), stop)?;
-        player.world = World::new();
-        for scene in DAY.iter().take_while(|_| !stop.is_requested()) {
-            player.act(scene)?;
-            stay(args, player, args.pace, stop)?;
+    let night = args.pace.saturating_mul(NIGHT);
+    if player.is_first_run() {
+        stay(args, player, night, stop)?;
+    }
+    for (index, scene) in DAY.iter().enumerate().cycle().take_while(|_| !stop.is_requested()) {
+        if index == 0 {
+            player.begin_day();
         }
+        player.act(scene)?;
+        stay(args, player, if index + 1 == DAY.len() { night } else { args.pace }, stop)?;
     }
     Ok(())
 }

@@ -39,7 +39,7 @@ pub struct Player {
 impl Player {
     /// It refuses a log that holds anything but an earlier demo.
     pub fn open(log: &ClusterLog, format: Format) -> Result<Self> {
-        let (world, recorder) = (World::new(), Recorder::open(&log.log, &log.cluster, &DUMPS, random_epoch()?)?);
+        let (world, recorder) = (World::new(0), Recorder::open(&log.log, &log.cluster, &DUMPS, random_epoch()?)?);
         let resumed_at = recorder.framer().last_tick().map_or(0, |tick| tick.frame);
         if resumed_at > 0 && recorder.config()?.ownership != world.config.ownership {
             let cause = format!("the log holds real dumps of the cluster {}", log.cluster);
@@ -59,6 +59,15 @@ impl Player {
     /// Whether the log was empty.
     pub fn is_first_run(&self) -> bool {
         self.resumed_at == 0
+    }
+
+    /// Starts over, with namespaces that the policy has no memory of.
+    pub fn begin_day(&mut self) {
+        self.world = World::new(self.last_frame());
+    }
+
+    fn last_frame(&self) -> u64 {
+        self.recorder.framer().last_tick().map_or(0, |tick| tick.frame)
     }
 
     /// Lets a scene happen.
@@ -81,22 +90,20 @@ impl Player {
     pub fn record(&mut self, config: Config, time: Timestamp) -> Result<()> {
         let normalizer = Normalizer::new(&config, self.recorder.framer().epoch()).map_err(Error::usage)?;
         let mut changes = Changes::new(config);
-        for (resource, why) in &self.world.gaps {
-            changes.add(
-                Kind::Coverage(Coverage { resource: (*resource).into(), gap: (*why).into(), counted_only: false })
-                    .into(),
-            );
-        }
         let mut dump = Dump::new(&normalizer);
         dump.read("the demo", self.world.dump().as_slice(), &mut |event| changes.add(event)).map_err(Error::usage)?;
         dump.finish(true, &mut |event| changes.add(event));
+        for (&resource, &why) in &self.world.gaps {
+            let coverage = Coverage { resource: resource.into(), gap: why.into(), counted_only: false };
+            changes.add(Kind::Coverage(coverage).into());
+        }
         let last = self.recorder.framer().last_tick().and_then(|tick| tick.time);
         Ok(self.recorder.append_dump(changes, last.map_or(time.into(), |last| last.max(time.into())))?)
     }
 
     /// Waits until all that was recorded is decided, and prints the decisions.
     pub fn listen(&mut self, stop: &Stop) -> Result<()> {
-        let recorded = self.recorder.framer().last_tick().map_or(0, |tick| tick.frame);
+        let recorded = self.last_frame();
         let started = Instant::now();
         while !stop.is_requested() && self.journal.as_ref().is_none_or(|journal| journal.frame() < recorded) {
             if started.elapsed() > PATIENCE {

@@ -20,6 +20,7 @@ pub struct World {
     pub token: String,
     /// Whether that namespace bears an acknowledgement of the token.
     pub is_acknowledged: bool,
+    generation: u64,
     nodes: BTreeMap<&'static str, Node>,
     apps: BTreeMap<&'static str, App>,
     /// The workers of each ClusterBlueprint.
@@ -66,13 +67,14 @@ impl App {
 }
 
 impl World {
-    /// Namespaces and budgets, with no node and no workload yet.
-    pub fn new() -> Self {
+    /// Namespaces and budgets, with no node and no workload yet. Each generation has its own UIDs.
+    pub fn new(generation: u64) -> Self {
         Self {
             config: load_config("the demo's config", CONFIG.as_bytes()).expect("the built-in config is valid"),
             gaps: [(kinds::DEVICE_CLAIMS, "forbidden: the demo's account may not list them")].into(),
             token: String::new(),
             is_acknowledged: false,
+            generation,
             nodes: BTreeMap::new(),
             apps: BTreeMap::new(),
             blueprints: BTreeMap::new(),
@@ -163,9 +165,8 @@ impl World {
     }
 
     fn namespace(&self, name: &str) -> Value {
-        let defaults = &self.config.memory_defaults;
-        let mut metadata =
-            json!({"name": name, "uid": format!("demo-{name}"), "labels": {"kubernetes.io/metadata.name": name}});
+        let (defaults, uid) = (&self.config.memory_defaults, format!("{name}-{}", self.generation));
+        let mut metadata = json!({"name": name, "uid": uid, "labels": {"kubernetes.io/metadata.name": name}});
         if name == "platform" && self.is_acknowledged {
             metadata["annotations"] = json!({
                 &defaults.ack_annotation: self.token,

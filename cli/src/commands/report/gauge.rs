@@ -92,11 +92,11 @@ impl<'a> Gauge<'a> {
     }
 }
 
-/// Rounded to the nearest step, but full only when the share is.
+/// In eighths of a character, rounded down like the percentage.
 fn bar(permille: i128, length: usize) -> String {
-    let nearest = (permille.clamp(0, 1000) as usize * length + 500) / 1000;
-    let filled = if permille < 1000 { nearest.min(length - 1) } else { length };
-    "█".repeat(filled) + &"░".repeat(length - filled)
+    const EIGHTHS: [char; 9] = ['·', '▏', '▎', '▍', '▌', '▋', '▊', '▉', '█'];
+    let filled = permille.clamp(0, 1000) as usize * length * 8 / 1000;
+    (0..length).map(|place| EIGHTHS[filled.saturating_sub(place * 8).min(8)]).collect()
 }
 
 #[cfg(test)]
@@ -122,7 +122,7 @@ mod tests {
     fn only_what_is_used_up_has_a_full_bar() {
         assert_eq!(
             [0, 500, 999, 1000, 2500].map(|permille| bar(permille, 4)),
-            ["░░░░", "██░░", "███░", "████", "████"]
+            ["····", "██··", "███▉", "████", "████"]
         );
     }
 }

@@ -33,11 +33,11 @@ impl Screen<'_> {
         let signals = self.report.signals().sorted_by_key(|ruling| Reverse(severity(ruling)));
         let total = signals.len();
         let rows = signals.take(self.limit).map(|ruling| {
-            let why = match (ruling.last_verdict, ruling.replicas) {
-                (Some(last), _) => format!("{}, was {}", ruling.reason, verdict_name(last)),
-                (None, Some(replicas)) => format!("{}, recommends {replicas}", ruling.reason),
-                (None, None) if ruling.verdict == Verdict::Allow => ruling.reason.clone(),
-                (None, None) => ruling.message.clone(),
+            // An open gate's message has the figures of when it opened, which would pass for today's.
+            let why = match ruling.last_verdict {
+                Some(last) => format!("{}, was {}", ruling.reason, verdict_name(last)),
+                None if ruling.verdict != Verdict::Allow => ruling.message.clone(),
+                None => ruling.reason.clone() + &ruling.replicas.map(|count| format!(": {count}")).unwrap_or_default(),
             };
             vec![Cell::from(&ruling.subject), verdict(&ruling), why.into()]
         });
