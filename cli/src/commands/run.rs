@@ -1,10 +1,11 @@
 //! `freeboard run`.
 
+mod dump;
 mod live;
 
 use crate::{
-    error::{Exit, Result},
-    flags::{ClusterArgs, ConfigArgs, KubeArgs, ListenArgs, LogArgs, OutputArgs},
+    error::{Error, Exit, Result},
+    flags::{AtArgs, ClusterArgs, ConfigArgs, DumpArgs, KubeArgs, ListenArgs, LogArgs, OutputArgs},
     output::DecisionPrinter,
 };
 use freeboard_proto::{
@@ -30,6 +31,10 @@ pub struct Args {
     #[command(flatten)]
     output: OutputArgs,
     #[command(flatten)]
+    dump: DumpArgs,
+    #[command(flatten)]
+    at: AtArgs,
+    #[command(flatten)]
     log: LogArgs,
     #[command(flatten)]
     cluster: ClusterArgs,
@@ -45,7 +50,14 @@ pub fn run(args: Args) -> Result<Exit> {
     let location = args.log.location()?;
     location.iter().try_for_each(|location| super::watcher::require_name(location, &args.cluster))?;
     let mut printer = DecisionPrinter::new(args.output.format);
-    live::run(&args, location, &mut printer)?;
+    match (args.dump.is_given(), location) {
+        (true, Some(location)) => dump::append(&args, &location, &mut printer)?,
+        (true, None) => dump::decide(args, &mut printer)?,
+        (false, _) if args.at.time.is_some() => {
+            return Err(Error::usage("--at says when a dump was taken").remedy("give --dump, or leave --at out"));
+        }
+        (false, location) => live::run(&args, location, &mut printer)?,
+    }
     printer.flush()?;
     Ok(Exit::Done)
 }

@@ -5,7 +5,7 @@ use crate::{
     flags::{ClusterArgs, ConfigArgs, KubeArgs, ListenArgs, LogArgs},
 };
 use freeboard_runtime::{Access, Location, Log, Stop, telemetry::Monitor};
-use freeboard_watcher::{Cluster, ConfigFile, Watcher};
+use freeboard_watcher::Watcher;
 
 const EXAMPLES: &str = "\
 Run one for each cluster: a second one takes over, and the first exits. It reloads --config when
@@ -35,8 +35,8 @@ pub fn run(args: Args) -> Result<Exit> {
     let stop = Stop::on_signals()?;
     let location = args.log.required()?;
     require_name(&location, &args.cluster)?;
-    let config = args.config.file.as_deref().map(ConfigFile::load).transpose()?;
-    let cluster = Cluster::connect(args.kube.kubeconfig.as_deref(), args.kube.context.as_deref())?;
+    let config = args.config.reloading()?;
+    let cluster = args.kube.connect()?;
     let uid = cluster.uid()?;
     let (log, name) = open_for_events(&location, &args.log, &args.cluster, cluster.context())?;
     let watcher = Watcher::new(&cluster, uid, &log, &name, config);

@@ -6,9 +6,9 @@ use crate::{
 };
 use clap::ValueHint;
 use freeboard_model::Config;
-use freeboard_normalize::{Dump, Normalizer, limits::CONFIG_BYTES, load_config};
+use freeboard_normalize::{Dump, Normalizer, limits::CONFIG_BYTES};
 use freeboard_proto::v1::Event;
-use freeboard_watcher::Cluster;
+use freeboard_watcher::{Cluster, ConfigFile};
 use std::{
     fs::File,
     io::{self, IsTerminal, Read},
@@ -126,12 +126,20 @@ pub struct ConfigArgs {
 impl ConfigArgs {
     /// The config, checked and completed, if there is a `--config`.
     pub fn load(&self) -> Result<Option<Config>> {
-        let Some(path) = &self.file else { return Ok(None) };
-        let Input { name, reader, .. } = Input::file("--config", path)?;
-        let mut bytes = Vec::new();
-        // Enough to tell that it is too long, even in UTF-16.
-        let mut start = reader.take(4 * CONFIG_BYTES as u64);
-        start.read_to_end(&mut bytes).map_err(|error| unreadable("--config", path, &error))?;
-        load_config(&name, &bytes).map(Some).map_err(Error::usage)
+        Ok(self.reloading()?.map(|file| file.config().clone()))
     }
+
+    /// The same, for a watcher, which reads the file again when it changes.
+    pub fn reloading(&self) -> Result<Option<ConfigFile>> {
+        let read = |path: &Path| read_config(path).map_err(|error| error.to_string());
+        Ok(self.file.as_deref().map(|path| ConfigFile::load(path, read)).transpose()?)
+    }
+}
+
+fn read_config(path: &Path) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    // Enough to tell that it is too long, even in UTF-16.
+    let mut start = Input::file("--config", path)?.reader.take(4 * CONFIG_BYTES as u64);
+    start.read_to_end(&mut bytes).map_err(|error| unreadable("--config", path, &error))?;
+    Ok(bytes)
 }

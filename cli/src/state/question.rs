@@ -42,7 +42,7 @@ pub struct Question {
 pub struct Needs {
     /// The namespaces to read, if the credentials do not see all.
     pub namespaces: Vec<String>,
-    /// More kinds for a dump to count, as `PLURAL.GROUP`.
+    /// More kinds to count, as `PLURAL.GROUP`.
     pub counted: Vec<String>,
     /// For how long the caller has watched the cluster be as it is now, which is what timers read.
     pub watched: Duration,
@@ -106,7 +106,7 @@ impl Question {
         let sees_all = needs.namespaces.is_empty() || cluster.sees_all_namespaces()?;
         let mut capture = Capture::new(&name, config)?;
         let namespaces = if sees_all { &[] } else { needs.namespaces.as_slice() };
-        cluster.capture(&capture.normalizer(), namespaces, &mut |event| capture.add(event))?;
+        cluster.capture(&capture.normalizer(), namespaces, &needs.counted, &mut |event| capture.add(event))?;
         Ok(capture)
     }
 }

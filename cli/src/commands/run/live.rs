@@ -5,11 +5,12 @@ use crate::{
     commands::watcher::open_for_events,
     error::{Error, Result},
     output::DecisionPrinter,
+    series::serve_subjects,
     stages::{AggregatorStage, PolicyStage},
 };
 use freeboard_proto::v1::JournalEntry;
 use freeboard_runtime::{ErrorKind, Location, Log, Reader, Service, Stop, telemetry::Monitor};
-use freeboard_watcher::{Cluster, ConfigFile, Watcher};
+use freeboard_watcher::Watcher;
 use std::{thread, time::Duration};
 
 const POLL: Duration = Duration::from_millis(100);
@@ -17,8 +18,8 @@ const RETRY: Duration = Duration::from_secs(1);
 
 pub fn run(args: &Args, location: Option<Location>, printer: &mut DecisionPrinter) -> Result<()> {
     let stop = &Stop::on_signals()?;
-    let config = args.config.file.as_deref().map(ConfigFile::load).transpose()?;
-    let cluster = Cluster::connect(args.kube.kubeconfig.as_deref(), args.kube.context.as_deref())?;
+    let config = args.config.reloading()?;
+    let cluster = args.kube.connect()?;
     let uid = cluster.uid()?;
     let location = location.map_or_else(|| default_log(&args.cluster.or_named_after(cluster.context())), Ok)?;
     let (log, name) = &open_for_events(&location, &args.log, &args.cluster, cluster.context())?;
@@ -29,6 +30,7 @@ pub fn run(args: &Args, location: Option<Location>, printer: &mut DecisionPrinte
     monitor.ready_when(move || status.ready());
     aggregator.served().report_to(&monitor);
     policy.served().report_to(&monitor);
+    serve_subjects(&monitor, policy.served(), args.listen);
     args.listen.serve(&monitor)?;
     // A log of another cluster must be refused before the later stages fence its own.
     watcher.claim_log(stop)?;

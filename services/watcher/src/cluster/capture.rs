@@ -37,20 +37,33 @@ impl Cluster {
     ///
     /// With `namespaces`, only those are read. Nodes are then a gap, since most of what they hold is out of sight.
     /// A kind that cannot be read is a gap too, unless no kind can be, or the server or the credentials fail.
-    pub fn capture(&self, normalizer: &Normalizer, namespaces: &[String], sink: &mut dyn FnMut(Event)) -> Result<()> {
+    /// `counted` names more kinds to count than the cluster's quotas and the config's tenants do.
+    pub fn capture(
+        &self,
+        normalizer: &Normalizer,
+        namespaces: &[String],
+        counted: &[String],
+        sink: &mut dyn FnMut(Event),
+    ) -> Result<()> {
         let (messages, inbox) = mpsc::channel(PAGES_IN_FLIGHT);
         let (server, normalizer) = (self.server.clone(), normalizer.clone());
         let lister = Lister { server, normalizer, namespaces: namespaces.into(), messages };
         let capture = Capture { lister, tasks: JoinSet::new(), started: BTreeMap::new() };
-        self.runtime.block_on(capture.run(inbox, sink)).map_err(|failure| self.server.error(&failure))
+        self.runtime.block_on(capture.run(counted, inbox, sink)).map_err(|failure| self.server.error(&failure))
     }
 }
 
 impl Capture {
-    async fn run(mut self, mut inbox: mpsc::Receiver<Message>, sink: &mut dyn FnMut(Event)) -> Result<(), Failure> {
+    async fn run(
+        mut self,
+        counted: &[String],
+        mut inbox: mpsc::Receiver<Message>,
+        sink: &mut dyn FnMut(Event),
+    ) -> Result<(), Failure> {
         let normalizer = self.lister.normalizer.clone();
         Target::described(normalizer.config()).for_each(|target| self.start(target));
-        Target::counted_by_tenants(normalizer.config()).iter().for_each(|kind| self.start(Target::counted(kind)));
+        let of_tenants = Target::counted_by_tenants(normalizer.config());
+        of_tenants.iter().chain(counted).for_each(|kind| self.start(Target::counted(kind)));
         let (mut done, mut any_read, mut failure_of_pods) = (0, false, None);
         while done < self.started.len() {
             match self.receive(&mut inbox).await {

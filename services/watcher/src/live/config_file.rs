@@ -18,6 +18,7 @@ type Contents = Result<Vec<u8>, String>;
 /// A config file and its last good config.
 pub struct ConfigFile {
     path: PathBuf,
+    read: fn(&Path) -> Contents,
     config: Config,
     /// A pipe can be read only once.
     reloads: bool,
@@ -27,11 +28,19 @@ pub struct ConfigFile {
 }
 
 impl ConfigFile {
-    /// Reads a config, which must be good.
-    pub fn load(path: &Path) -> Result<Self> {
+    /// Reads a config, which must be good. `read` gives a file's bytes, or says why not.
+    pub fn load(path: &Path, read: fn(&Path) -> Result<Vec<u8>, String>) -> Result<Self> {
         let loaded = read(path);
         let config = parse(path, &loaded).map_err(|message| Error::new(ErrorKind::Usage, message))?;
-        Ok(Self { path: path.into(), config, reloads: path.is_file(), polled_at: None, seen: loaded.clone(), loaded })
+        Ok(Self {
+            path: path.into(),
+            read,
+            config,
+            reloads: path.is_file(),
+            polled_at: None,
+            seen: loaded.clone(),
+            loaded,
+        })
     }
 
     /// The last good config.
@@ -67,17 +76,13 @@ impl ConfigFile {
 
     /// Contents count once two reads agree: half of a file that is being written may be a valid config.
     fn reread(&mut self) -> Option<Result<Config, String>> {
-        let before = std::mem::replace(&mut self.seen, read(&self.path));
+        let before = std::mem::replace(&mut self.seen, (self.read)(&self.path));
         if before != self.seen || before == self.loaded {
             return None;
         }
         self.loaded = before;
         Some(parse(&self.path, &self.loaded))
     }
-}
-
-fn read(path: &Path) -> Contents {
-    std::fs::read(path).map_err(|error| format!("cannot read the config {}: {error}; check --config", path.display()))
 }
 
 fn parse(path: &Path, contents: &Contents) -> Result<Config, String> {
