@@ -134,8 +134,13 @@ impl<'a> Listing<'a> {
             return self.history(standing.decisions());
         }
         let [verdict, reason, since] = ["VERDICT", "REASON", "SINCE"].map(Column::word);
-        let mut table =
-            Table::new([Column::text("SUBJECT"), verdict, reason.spare(), since.extra(), Column::text("MESSAGE")]);
+        let mut table = Table::new([
+            Column::text("SUBJECT"),
+            verdict,
+            reason.spare(),
+            since.extra(),
+            Column::text("MESSAGE WHEN DECIDED"),
+        ]);
         for decision in standing.decisions().filter(|decision| self.selects(decision)) {
             table.row([
                 Cell::from(&decision.subject),

@@ -10,6 +10,7 @@ use freeboard_model::{Stale, Standing, Subject, View, kinds};
 use freeboard_proto::v1::{Decision, Verdict};
 use jiff::Timestamp;
 use std::{
+    io::{self, IsTerminal},
     thread::sleep,
     time::{Duration, Instant},
 };
@@ -64,7 +65,7 @@ pub fn run(args: Args) -> Result<Exit> {
 fn print(decision: &Decision, format: Format) -> Result<()> {
     let mut printer = DecisionPrinter::new(format);
     printer.print(decision)?;
-    if decision.reason == STALE {
+    if decision.reason == STALE && !io::stdout().is_terminal() {
         warn(&decision.message);
     }
     Ok(printer.flush()?)

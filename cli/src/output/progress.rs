@@ -1,9 +1,15 @@
 //! Progress on standard error.
 
 use super::plain;
-use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
-use std::{io::Read, time::Duration};
+use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
+use std::{
+    io::{self, IsTerminal, Read},
+    thread,
+    time::Duration,
+};
 
+/// Work that ends sooner shows no progress, which would only flicker.
+const BRIEF: Duration = Duration::from_millis(300);
 const SPIN: Duration = Duration::from_millis(120);
 
 /// A line of progress. It shows only when standard error is a terminal, and is wiped when dropped.
@@ -12,11 +18,7 @@ pub struct Progress(ProgressBar);
 impl Progress {
     /// For work of unknown length.
     pub fn spinner(doing: &str) -> Self {
-        let progress = Self::new(doing, None, "{spinner} {msg} {elapsed}");
-        if !progress.0.is_hidden() {
-            progress.0.enable_steady_tick(SPIN);
-        }
-        progress
+        Self::new(doing, None, "{spinner} {msg} {elapsed}")
     }
 
     /// For so many steps.
@@ -31,9 +33,20 @@ impl Progress {
     }
 
     fn new(doing: &str, total: Option<u64>, template: &str) -> Self {
-        let bar = total.map_or_else(ProgressBar::no_length, ProgressBar::new);
         let style = ProgressStyle::with_template(template).expect("the templates are valid");
-        Self(bar.with_style(style).with_message(plain(doing).into_owned()).with_finish(ProgressFinish::AndClear))
+        let bar = ProgressBar::with_draw_target(total, ProgressDrawTarget::hidden());
+        let bar = bar.with_style(style).with_message(plain(doing).into_owned());
+        if io::stderr().is_terminal() {
+            let later = bar.downgrade();
+            thread::spawn(move || {
+                thread::sleep(BRIEF);
+                if let Some(bar) = later.upgrade() {
+                    bar.set_draw_target(ProgressDrawTarget::stderr());
+                    bar.enable_steady_tick(SPIN);
+                }
+            });
+        }
+        Self(bar)
     }
 
     /// Says how much is done. It is cheap enough for every record.
@@ -54,5 +67,11 @@ impl Progress {
     /// Takes the line away while something else is printed.
     pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
         self.0.suspend(print)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.finish_and_clear();
     }
 }
