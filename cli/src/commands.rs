@@ -1,9 +1,11 @@
 //! The commands. Each is a module with its `Args` and its `run`.
 
+mod ack;
 mod aggregator;
 mod completions;
 mod decisions;
 mod demo;
+mod enforcer;
 mod gate;
 mod policy;
 mod report;
@@ -28,6 +30,8 @@ pub enum Command {
     Watcher(watcher::Args),
     Aggregator(aggregator::Args),
     Policy(policy::Args),
+    Enforcer(enforcer::Args),
+    Ack(ack::Args),
 
     // Audit.
 
@@ -51,6 +55,8 @@ impl Command {
             Self::Watcher(args) => watcher::run(args),
             Self::Aggregator(args) => aggregator::run(args),
             Self::Policy(args) => policy::run(args),
+            Self::Enforcer(args) => enforcer::run(args),
+            Self::Ack(args) => ack::run(args),
 
             // Audit.
 

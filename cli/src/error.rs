@@ -50,6 +50,11 @@ impl Error {
         Self { exit: Exit::Usage, message: cause.to_string() }
     }
 
+    /// What was asked for may not be done: exit status 1.
+    pub fn denied(cause: impl fmt::Display) -> Self {
+        Self { exit: Exit::Denied, message: cause.to_string() }
+    }
+
     /// The answer cannot be known: exit status 3.
     pub fn unknown(cause: impl fmt::Display) -> Self {
         Self { exit: Exit::Unknown, message: cause.to_string() }

@@ -35,6 +35,8 @@ pub struct Args {
     #[command(flatten)]
     at: AtArgs,
     #[command(flatten)]
+    dry_run: super::enforcer::DryRunArgs,
+    #[command(flatten)]
     log: LogArgs,
     #[command(flatten)]
     cluster: ClusterArgs,

@@ -4,7 +4,6 @@ mod write;
 
 pub use write::{Write, patch_params};
 
-use crate::Error;
 use crate::known::{Known, Shared};
 use crate::task::Setback;
 use freeboard_model::config::Action;
@@ -12,7 +11,6 @@ use freeboard_model::{Config, kinds};
 use freeboard_normalize::Normalizer;
 use freeboard_proto::id::Id;
 use freeboard_proto::v1::{Object, ObjectKey};
-use k8s_openapi::api::core::v1::Namespace;
 use kube::api::{GetParams, ListParams};
 use kube::core::{ListMeta, Request};
 use serde::Deserialize;
@@ -51,18 +49,6 @@ pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T
         Err(_) => (None, format!("the API server did not answer within {REQUEST_TIMEOUT:?}")),
     };
     Err(Refusal { code, message })
-}
-
-/// The UID of `kube-system`, by which a log names its cluster. It waits for an API server that is down.
-pub async fn identify(client: crate::Connect<'_>) -> Result<String, Error> {
-    loop {
-        match call(kube::Api::<Namespace>::all(client()).get_metadata("kube-system")).await {
-            Ok(namespace) => return Ok(namespace.metadata.uid.unwrap_or_default()),
-            Err(Refusal { code: Some(401 | 403), message }) => return Err(Error::Unidentified(message)),
-            Err(refusal) => tracing::warn!("the enforcer is waiting for the cluster: {refusal}"),
-        }
-        tokio::time::sleep(Duration::from_secs(5)).await;
-    }
 }
 
 /// An object as it is now.

@@ -29,9 +29,6 @@ pub enum Error {
         /// The UID of the cluster.
         cluster: String,
     },
-    /// It cannot tell which cluster it would write to.
-    #[error("the enforcer must read the Namespace kube-system, to check that the log is about this cluster: {0}")]
-    Unidentified(String),
     /// The log holds something that it must not go past.
     #[error("the enforcer cannot go on: {0}")]
     Damaged(String),
@@ -59,25 +56,16 @@ impl Enforcer {
         monitor.ready_when(move || shared.permit().map_err(|why| format!("the enforcer is paused: {why}")));
     }
 
-    /// Enforces until it is stopped.
-    pub async fn run(self, client: Connect<'_>, stop: &Stop) -> Result<(), Error> {
-        let stop = stop.child();
-        let enforce = async {
-            let cluster_uid = cluster::identify(client).await?;
-            let (shared, stop) = (self.shared.clone(), stop.clone());
-            let (done, followed) = tokio::sync::oneshot::channel();
-            // Not a blocking task of the runtime, whose shutdown would wait for a call to a dead broker.
-            std::thread::spawn(move || done.send(follow::follow(&self.log, &cluster_uid, &shared, &stop)));
-            tokio::select! {
-                outcome = followed => outcome.expect("the thread that follows the log has panicked"),
-                never = dispatch::dispatch(&self.shared, client, self.dry_run) => match never {},
-            }
-        };
-        let outcome = tokio::select! {
-            outcome = enforce => outcome,
+    /// Enforces until it is stopped. `cluster_uid` is that of the Namespace `kube-system`, as the client sees it.
+    pub async fn run(self, client: Connect<'_>, cluster_uid: String, stop: &Stop) -> Result<(), Error> {
+        let (shared, stop_following) = (self.shared.clone(), stop.clone());
+        let (done, followed) = tokio::sync::oneshot::channel();
+        // Not a blocking task of the runtime, whose shutdown would wait for a call to a dead broker.
+        std::thread::spawn(move || done.send(follow::follow(&self.log, &cluster_uid, &shared, &stop_following)));
+        tokio::select! {
+            outcome = followed => outcome.expect("the thread that follows the log has panicked"),
+            never = dispatch::dispatch(&self.shared, client, self.dry_run) => match never {},
             () = stop.requested() => Ok(()),
-        };
-        stop.request();
-        outcome
+        }
     }
 }

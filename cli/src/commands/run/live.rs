@@ -2,12 +2,13 @@
 
 use super::{Args, journal_from_now, print};
 use crate::{
-    commands::watcher::open_for_events,
+    commands::{enforcer::enforce, watcher::open_for_events},
     error::{Error, Result},
     output::DecisionPrinter,
     series::serve_subjects,
     stages::{AggregatorStage, PolicyStage},
 };
+use freeboard_enforcer::Enforcer;
 use freeboard_proto::v1::JournalEntry;
 use freeboard_runtime::{ErrorKind, Location, Log, Reader, Service, Stop, telemetry::Monitor};
 use freeboard_watcher::Watcher;
@@ -24,7 +25,7 @@ pub fn run(args: &Args, location: Option<Location>, printer: &mut DecisionPrinte
     let location = location.map_or_else(|| default_log(&args.cluster.or_named_after(cluster.context())), Ok)?;
     let (log, name) = &open_for_events(&location, &args.log, &args.cluster, cluster.context())?;
 
-    let mut watcher = Watcher::new(&cluster, uid, log, name, config);
+    let mut watcher = Watcher::new(&cluster, uid.clone(), log, name, config);
     let (aggregator, policy) = (Service::<AggregatorStage>::new(log), Service::<PolicyStage>::new(log));
     let (monitor, status) = (Monitor::default(), watcher.status());
     monitor.ready_when(move || status.ready());
@@ -39,11 +40,22 @@ pub fn run(args: &Args, location: Option<Location>, printer: &mut DecisionPrinte
     }
     let mut journal = journal_from_now(log, name)?;
 
+    let status = watcher.status();
+    let enforce_when_asked = || {
+        // Until then, following the log would be wasted work.
+        while status.config().is_none_or(|config| config.enforce.is_empty()) && !stop.is_requested() {
+            stop.sleep(POLL);
+        }
+        let enforcer = (!stop.is_requested()).then(|| Enforcer::new(log, name, args.dry_run.is_on));
+        enforcer.map_or(Ok(()), |enforcer| enforce(enforcer, &cluster, uid, stop))
+    };
+
     thread::scope(|scope| {
         let services = [
             scope.spawn(|| then_stop(stop, || Ok(watcher.run(stop)?))),
             scope.spawn(|| then_stop(stop, || Ok(aggregator.serve_alone(name, stop)?))),
             scope.spawn(|| then_stop(stop, || Ok(policy.serve_alone(name, stop)?))),
+            scope.spawn(|| then_stop(stop, enforce_when_asked)),
         ];
         let are_done = || services.iter().all(|service| service.is_finished());
         let printed = then_stop(stop, || keep_printing(log, name, &mut journal, printer, are_done));
