@@ -45,25 +45,40 @@ pub struct Config {
     /// The share of a limit from which a budget is `WARN`.
     pub warn_at: Percent,
     /// Who namespaces belong to.
+    #[serde(deserialize_with = "section")]
     pub ownership: Ownership,
     /// Budgets across all namespaces of a tenant, by the tenant's name.
+    #[serde(deserialize_with = "section")]
     pub tenants: BTreeMap<String, Tenant>,
     /// Sets of nodes, by name. `cluster`, with all nodes, always exists.
+    #[serde(deserialize_with = "section")]
     pub pools: BTreeMap<String, Pool>,
     /// Gates, by name. `optional-workloads`, with `minNodes: 2`, exists unless it is redefined here.
+    #[serde(deserialize_with = "section")]
     pub gates: BTreeMap<String, Gate>,
     /// Replica recommendations, by name.
+    #[serde(deserialize_with = "section")]
     pub replicas: BTreeMap<String, Replicas>,
     /// A default container memory limit for chosen namespaces.
+    #[serde(deserialize_with = "section")]
     pub memory_defaults: MemoryDefaults,
     /// Built-in sets of `kinds`: `rig`, `ironcore`, `spheric`.
+    #[serde(deserialize_with = "section")]
     pub presets: Vec<String>,
     /// Custom kinds. One with the `resource` of a preset's kind replaces it.
+    #[serde(deserialize_with = "section")]
     pub kinds: Vec<CustomKind>,
     /// Values that the expressions in `kinds` read as `params.NAME`. They override a preset's.
+    #[serde(deserialize_with = "section")]
     pub parameters: BTreeMap<String, serde_json::Value>,
     /// What the enforcer may write. `run` starts the enforcer when this is not empty.
+    #[serde(deserialize_with = "section")]
     pub enforce: Vec<Action>,
+}
+
+/// A section whose entries are all commented out is null in YAML.
+fn section<'de, D: serde::Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }
 
 impl Default for Config {

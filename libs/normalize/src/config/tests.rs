@@ -65,7 +65,7 @@ fn each_mistake_has_its_line_and_a_remedy() {
         ("gates:\n  a:\n    minNodes: two".into(), "3: in `minNodes: two`, the value must be a whole number"),
         ("gates:\n  a:\n    minNodes: -1".into(), "3: in `minNodes: -1`, the value must be a whole number"),
         ("gates:\n  a: {minNodes: 1}\n  a: {minNodes: 2}".into(), "3: the key `a` appears twice"),
-        ("\ngates:\n  a:".into(), "3: gates.a: it has no condition"),
+        ("\ngates:\n  a:".into(), "3: in `a:`, the value must be a map"),
         ("pools: {db: {}}\ngates:\n  a:\n    minNodes: 1\n    pool: bd".into(), "5: gates.a.pool: there is no pool"),
         ("\nmemoryDefaults:\n  limit: 4GB".into(), "3: \"4GB\" is not a quantity"),
         ("tenants:\n  a:\n    hard:\n      cpu:\n".into(), "4: in `cpu:`, the value must be a quantity"),

@@ -51,9 +51,11 @@ pub(super) fn read(window: &mut Window<'_>, items: &mut dyn Items) -> Result<boo
     }
     parsed.map_err(|error| {
         let line = first_line + error.location().map_or(0, |location| location.line().saturating_sub(1));
-        match lines.braces_near(line) {
-            Some(line) => Fault::new(line, TEMPLATE),
-            None => Fault::new(line, describe(error.original_error())),
+        let cause = describe(error.original_error());
+        match (lines.braces_near(line), lines.tab_from(line).filter(|_| cause.contains(" tab"))) {
+            (Some(line), _) => Fault::new(line, TEMPLATE),
+            (_, Some(line)) => Fault::new(line, "the YAML is broken: it is indented with a tab; use spaces"),
+            _ => Fault::new(line, cause),
         }
     })
 }

@@ -23,13 +23,13 @@ pub struct Lines<'a, 'r> {
     unclaimed_bytes: &'a Cell<usize>,
     object_line: u64,
     lines_with_braces: Vec<u64>,
+    lines_with_tabs: Vec<u64>,
     /// Ours, which the parser's error type cannot carry.
     pub fault: Option<Fault>,
 }
 
 impl<'a, 'r> Lines<'a, 'r> {
     pub fn new(window: &'a mut Window<'r>, joined: bool, unclaimed_bytes: &'a Cell<usize>) -> Self {
-        let lines_with_braces = Vec::new();
         Self {
             window,
             left: 0,
@@ -37,7 +37,8 @@ impl<'a, 'r> Lines<'a, 'r> {
             joined,
             unclaimed_bytes,
             object_line: 0,
-            lines_with_braces,
+            lines_with_braces: Vec::new(),
+            lines_with_tabs: Vec::new(),
             fault: None,
         }
     }
@@ -45,6 +46,11 @@ impl<'a, 'r> Lines<'a, 'r> {
     /// This line or the one before, if it has `{{`. The parser can notice a fault a line late.
     pub fn braces_near(&self, line: u64) -> Option<u64> {
         [line, line - 1].into_iter().find(|line| self.lines_with_braces.contains(line))
+    }
+
+    /// The first line from this one on that is indented with a tab. The parser names the value before it.
+    pub fn tab_from(&self, line: u64) -> Option<u64> {
+        self.lines_with_tabs.iter().copied().find(|tabbed| *tabbed >= line)
     }
 
     /// The length of the next line. Zero at the end of the document.
@@ -65,6 +71,9 @@ impl<'a, 'r> Lines<'a, 'r> {
         }
         if memmem::find(line, b"{{").is_some() {
             self.lines_with_braces.push(number);
+        }
+        if line.iter().find(|byte| **byte != b' ') == Some(&b'\t') {
+            self.lines_with_tabs.push(number);
         }
         if self.unclaimed_bytes.get() == 0 {
             self.object_line = number;
