@@ -13,6 +13,7 @@ pub mod limits;
 mod manifests;
 mod normalizer;
 mod plurals;
+mod protobuf;
 #[cfg(test)]
 mod testing;
 mod tree;
@@ -22,3 +23,4 @@ pub use dump::Dump;
 pub use error::{InputError, ObjectError, gap_of};
 pub use manifests::Manifests;
 pub use normalizer::{Normalized, Normalizer};
+pub use protobuf::{MalformedPage, ProtobufPage};

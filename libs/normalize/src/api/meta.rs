@@ -7,7 +7,7 @@ use freeboard_proto::{
     Timestamp,
     v1::{self, object::Body},
 };
-use prost::Message;
+use prost::{Message, bytes::Bytes};
 use serde::{Deserialize, Deserializer, de};
 use std::fmt;
 
@@ -58,7 +58,7 @@ pub struct Meta {
 impl Meta {
     /// The value of one of the annotations above.
     pub fn annotation(&self, key: &str) -> Option<&str> {
-        self.annotations.iter().rfind(|annotation| annotation.key == key).map(|annotation| annotation.value.as_str())
+        str::from_utf8(&self.annotations.iter().rfind(|annotation| annotation.key == key)?.value).ok()
     }
 
     /// Whether its controller is of this kind.
@@ -90,8 +90,9 @@ impl Meta {
 pub struct Annotation {
     #[prost(string, tag = "1")]
     key: String,
-    #[prost(string, tag = "2")]
-    value: String,
+    /// Not copied, and not checked to be UTF-8, unless it is used.
+    #[prost(bytes = "bytes", tag = "2")]
+    value: Bytes,
 }
 
 fn used_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Annotation>, D::Error> {
@@ -105,7 +106,7 @@ fn used_annotations<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<An
             let mut used = Vec::new();
             while let Some(key) = map.next_key::<String>()? {
                 if USED_ANNOTATIONS.contains(&key.as_str()) {
-                    used.push(Annotation { key, value: map.next_value()? });
+                    used.push(Annotation { key, value: map.next_value::<String>()?.into() });
                 } else {
                     map.next_value::<de::IgnoredAny>()?;
                 }

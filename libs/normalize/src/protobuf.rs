@@ -1,0 +1,111 @@
+//! Lists in Kubernetes' protobuf encoding, which the API server writes in a fraction of the time of JSON.
+//!
+//! Only pods and nodes are read this way. A controller's digest needs every field of its template by name.
+
+use crate::{
+    Normalized, Normalizer, ObjectError,
+    api::{Meta, Node, Pod, Served},
+};
+use freeboard_model::kinds;
+use prost::{Message, bytes::Bytes};
+
+const MAGIC: &[u8] = b"k8s\0";
+
+/// One page of a list.
+pub struct ProtobufPage {
+    resource: &'static str,
+    list: List,
+}
+
+/// A body that starts as protobuf, and is not a list of the kind that was asked for.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the answer is not the protobuf of a Kubernetes API server")]
+pub struct MalformedPage;
+
+/// `runtime.Unknown`.
+#[derive(Message)]
+struct Envelope {
+    #[prost(message, required, tag = "1")]
+    of: TypeMeta,
+    #[prost(bytes = "bytes", optional, tag = "2")]
+    raw: Option<Bytes>,
+    #[prost(string, tag = "3")]
+    content_encoding: String,
+}
+
+#[derive(Message)]
+struct TypeMeta {
+    #[prost(string, tag = "2")]
+    kind: String,
+}
+
+#[derive(Message)]
+struct List {
+    #[prost(message, required, tag = "1")]
+    metadata: ListMeta,
+    /// Left encoded, so that one that does not parse spoils no other.
+    #[prost(bytes = "bytes", repeated, tag = "2")]
+    items: Vec<Bytes>,
+}
+
+#[derive(Message)]
+struct ListMeta {
+    #[prost(string, tag = "3")]
+    continue_token: String,
+}
+
+#[derive(Message)]
+struct Named {
+    #[prost(message, required, tag = "1")]
+    metadata: Name,
+}
+
+#[derive(Message)]
+struct Name {
+    #[prost(string, tag = "1")]
+    name: String,
+    #[prost(string, tag = "3")]
+    namespace: String,
+}
+
+impl ProtobufPage {
+    /// The `Accept` header with which to list a kind, if its protobuf can be read. A proxy may still answer in JSON.
+    pub fn accept(resource: &str) -> Option<&'static str> {
+        matches!(resource, kinds::PODS | kinds::NODES).then_some("application/vnd.kubernetes.protobuf, application/json")
+    }
+
+    /// Splits the answer to a list of this kind. `None` if it is not protobuf.
+    pub fn split(resource: &str, body: &Bytes) -> Result<Option<Self>, MalformedPage> {
+        if !body.starts_with(MAGIC) {
+            return Ok(None);
+        }
+        let core = Self::accept(resource).and(kinds::by_resource(resource)).ok_or(MalformedPage)?;
+        let envelope = Envelope::decode(body.slice(MAGIC.len()..)).map_err(|_| MalformedPage)?;
+        let is_expected = envelope.of.kind.strip_suffix("List") == Some(core.kind) && envelope.content_encoding.is_empty();
+        let list = envelope.raw.filter(|_| is_expected).and_then(|raw| List::decode(raw).ok()).ok_or(MalformedPage)?;
+        Ok(Some(Self { resource: core.resource, list }))
+    }
+
+    /// What asks for the next page, unless this is the last.
+    pub fn continue_token(&self) -> Option<&str> {
+        Some(self.list.metadata.continue_token.as_str()).filter(|token| !token.is_empty())
+    }
+
+    /// Its objects, just as their JSON would give them.
+    pub fn objects(self, normalizer: &Normalizer) -> Vec<Normalized> {
+        let decode = if self.resource == kinds::PODS { decode::<Pod> } else { decode::<Node> };
+        self.list.items.into_iter().map(|item| decode(normalizer, self.resource, item)).collect()
+    }
+}
+
+fn decode<T: Served + Message + Default>(normalizer: &Normalizer, resource: &str, item: Bytes) -> Normalized {
+    let parts = match T::decode(item.clone()) {
+        Ok(served) => served.convert(normalizer.context(resource)),
+        // prost's messages name fields, and quote no values.
+        Err(error) => {
+            let Name { name, namespace } = Named::decode(item).unwrap_or_default().metadata;
+            (Meta { name, namespace, ..Meta::default() }, Err(ObjectError::new(&[], error.to_string())))
+        }
+    };
+    normalizer.joined(resource, parts)
+}
