@@ -55,6 +55,12 @@ struct ListMeta {
 }
 
 #[derive(Message)]
+struct Status {
+    #[prost(string, tag = "3")]
+    message: String,
+}
+
+#[derive(Message)]
 struct Named {
     #[prost(message, required, tag = "1")]
     metadata: Name,
@@ -71,7 +77,8 @@ struct Name {
 impl ProtobufPage {
     /// The `Accept` header with which to list a kind, if its protobuf can be read. A proxy may still answer in JSON.
     pub fn accept(resource: &str) -> Option<&'static str> {
-        matches!(resource, kinds::PODS | kinds::NODES).then_some("application/vnd.kubernetes.protobuf, application/json")
+        matches!(resource, kinds::PODS | kinds::NODES)
+            .then_some("application/vnd.kubernetes.protobuf, application/json")
     }
 
     /// Splits the answer to a list of this kind. `None` if it is not protobuf.
@@ -81,9 +88,16 @@ impl ProtobufPage {
         }
         let core = Self::accept(resource).and(kinds::by_resource(resource)).ok_or(MalformedPage)?;
         let envelope = Envelope::decode(body.slice(MAGIC.len()..)).map_err(|_| MalformedPage)?;
-        let is_expected = envelope.of.kind.strip_suffix("List") == Some(core.kind) && envelope.content_encoding.is_empty();
+        let is_expected =
+            envelope.of.kind.strip_suffix("List") == Some(core.kind) && envelope.content_encoding.is_empty();
         let list = envelope.raw.filter(|_| is_expected).and_then(|raw| List::decode(raw).ok()).ok_or(MalformedPage)?;
         Ok(Some(Self { resource: core.resource, list }))
+    }
+
+    /// The message of a refusal, which comes in protobuf too when that was asked for.
+    pub fn refusal(body: &[u8]) -> Option<String> {
+        let envelope = Envelope::decode(body.strip_prefix(MAGIC)?).ok().filter(|it| it.of.kind == "Status")?;
+        Status::decode(envelope.raw?).ok().map(|status| status.message)
     }
 
     /// What asks for the next page, unless this is the last.

@@ -53,6 +53,13 @@ impl Api {
         self.send(method, path, if method == "PATCH" { MERGE_PATCH } else { JSON }, body)
     }
 
+    /// The body of a `GET` with this `Accept` header, whatever its status.
+    pub fn download(&self, path: &str, accept: &str) -> prost::bytes::Bytes {
+        let request = http::Request::get(path).header("accept", accept).body(Vec::new().into());
+        let (client, request) = (self.client.clone(), request.expect("a valid request"));
+        block_on(async move { client.send(request).await?.into_body().collect_bytes().await }).expect("a reply")
+    }
+
     fn send(&self, method: &str, path: &str, media_type: &str, body: Option<&Value>) -> Result<Value, Refusal> {
         let request = http::Request::builder().method(method).uri(path).header("content-type", media_type);
         let request =

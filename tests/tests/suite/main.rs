@@ -1,4 +1,5 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
+mod input;
 mod log;
 mod rig;

@@ -2,7 +2,8 @@
 
 use super::{Failure, Server, Target};
 use bytes::Bytes;
-use freeboard_normalize::{Normalized, Normalizer};
+use freeboard_normalize::{Normalized, Normalizer, ProtobufPage};
+use http::{HeaderValue, header::ACCEPT};
 use kube::{api::ListParams, core::ListMeta};
 use serde::Deserialize;
 use serde_json::value::RawValue;
@@ -39,19 +40,31 @@ impl<'a> Pages<'a> {
     pub async fn next(&mut self) -> Result<Option<Vec<Normalized>>, Failure> {
         let Some(coming) = self.coming.take() else { return Ok(None) };
         let body = coming.await.map_err(|error| Failure::NoAnswer(error.to_string()))??;
-        let page: JsonPage = serde_json::from_slice(&body).map_err(|error| Failure::malformed(&error))?;
-        if let Some(token) = page.metadata.continue_.filter(|token| !token.is_empty()) {
-            self.fetch(Some(token));
-            // Without this the request would wait in this thread's own queue until the page is done.
-            tokio::task::yield_now().await;
+        let protobuf = ProtobufPage::split(&self.target.resource, &body);
+        if let Some(page) = protobuf.map_err(|error| Failure::Unusable(error.to_string()))? {
+            self.fetch_next(page.continue_token().map(Into::into)).await;
+            return Ok(Some(page.objects(self.normalizer)));
         }
+        let page: JsonPage = serde_json::from_slice(&body).map_err(|error| Failure::malformed(&error))?;
+        self.fetch_next(page.metadata.continue_.filter(|token| !token.is_empty())).await;
         let normalize = |item: &RawValue| self.normalizer.object(&self.target.resource, item.get().as_bytes());
         Ok(Some(page.items.into_iter().flatten().map(normalize).collect()))
     }
 
+    async fn fetch_next(&mut self, continue_token: Option<String>) {
+        if continue_token.is_some() {
+            self.fetch(continue_token);
+            // Without this the request would wait in this thread's own queue until the page is done.
+            tokio::task::yield_now().await;
+        }
+    }
+
     fn fetch(&mut self, continue_token: Option<String>) {
         let page = ListParams { limit: Some(PAGE_SIZE), continue_token, ..ListParams::default() };
-        let (server, request) = (self.server.clone(), self.target.list_request(self.namespace, &page));
+        let (server, mut request) = (self.server.clone(), self.target.list_request(self.namespace, &page));
+        if let (Ok(request), Some(accepted)) = (&mut request, ProtobufPage::accept(&self.target.resource)) {
+            request.headers_mut().insert(ACCEPT, HeaderValue::from_static(accepted));
+        }
         self.coming = Some(tokio::spawn(async move { server.fetch(request?, Server::LIST_TIMEOUT).await }));
     }
 }

@@ -4,6 +4,7 @@ use super::{Failure, Target};
 use backon::{ExponentialBuilder, Retryable};
 use bytes::Bytes;
 use freeboard_model::kinds;
+use freeboard_normalize::ProtobufPage;
 use freeboard_runtime::{Error, ErrorKind};
 use kube::{
     Client,
@@ -87,7 +88,8 @@ impl Server {
         if status.is_success() {
             return Ok(body);
         }
-        let plain = |_| Status::failure(status.canonical_reason().unwrap_or_default(), "");
+        let said = ProtobufPage::refusal(&body);
+        let plain = |_| Status::failure(said.as_deref().or(status.canonical_reason()).unwrap_or_default(), "");
         Err(serde_json::from_slice(&body).unwrap_or_else(plain).with_code(status.as_u16()).into())
     }
 

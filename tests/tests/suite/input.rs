@@ -1,0 +1,10 @@
+//! What freeboard makes of objects, held against a real API server and through the binary.
+
+mod digests;
+mod protobuf;
+
+use freeboard_normalize::Normalizer;
+
+fn normalizer() -> Normalizer {
+    Normalizer::new(&freeboard_model::Config::default(), b"salt").unwrap()
+}
