@@ -4,7 +4,7 @@ use super::{
     Stage, StageError,
     served::{Slot, age_seconds},
 };
-use crate::{Edge, Error, ErrorKind, Framed, Log, Reader, Result, Start, Writer, lock};
+use crate::{Edge, Error, ErrorKind, Framed, Log, Mark, Reader, Result, Start, Writer, lock};
 use std::{sync::Arc, time::Duration};
 
 /// A transaction takes in no further frame after this many records.
@@ -97,18 +97,35 @@ impl<S: Stage> Runner<S> {
     fn recover(&mut self) -> Result<Step> {
         let writer = self.log.write::<S::Output>(&self.cluster)?;
         let head = writer.head();
-        let mut stage = S::default();
+        let (session, stage) = self.rebuild(writer).map_err(|error| self.blame_successor(head, error))?;
+        *lock(&self.slot.stage) = Some(stage);
+        let mut progress = lock(&self.slot.progress);
+        (progress.head, progress.lag_seconds, progress.stopped) = (head, Some(0.0), None);
+        self.session = Some(session);
+        Ok(Step::Recovered(head.map_or(0, |head| head.frame)))
+    }
+
+    fn rebuild(&self, writer: Writer<S::Output>) -> Result<(Session<S>, S)> {
+        let (head, mut stage) = (writer.head(), S::default());
         let epoch = if head.is_some() { self.remember(&mut stage)? } else { None };
         let reader = self.log.read(&self.cluster, head.map_or(Start::Oldest, |head| Start::Frame(head.frame)))?;
         let mut session = Session { reader, writer, frame: None, epoch };
         if let Some(head) = head {
             session.observe(&mut stage, head.frame)?;
         }
-        *lock(&self.slot.stage) = Some(stage);
-        let mut progress = lock(&self.slot.progress);
-        (progress.head, progress.lag_seconds, progress.stopped) = (head, Some(0.0), None);
-        self.session = Some(session);
-        Ok(Step::Recovered(head.map_or(0, |head| head.frame)))
+        Ok((session, stage))
+    }
+
+    /// A writer that was replaced while it recovered may find its input trimmed, which is no fault of the log's.
+    fn blame_successor(&self, head: Option<Mark>, error: Error) -> Error {
+        if error.kind() == ErrorKind::Unreachable {
+            return error;
+        }
+        match self.log.head(&self.cluster, S::Output::TOPIC) {
+            Ok(now) if now == head => error,
+            Ok(_) => Error::new(ErrorKind::Fenced, format!("another {} has taken over", S::Output::WRITER)),
+            Err(unreachable) => unreachable,
+        }
     }
 
     /// Shows the stage its own output, and returns that output's epoch.
