@@ -40,6 +40,11 @@ impl Coverages {
         self.0.get(resource).map_or_else(|| kinds::by_resource(resource).is_none(), |coverage| coverage.counted_only)
     }
 
+    /// Whether a quota counts a kind that the cluster does not have.
+    pub fn is_unserved(&self, resource: &str) -> bool {
+        self.0.get(resource).is_some_and(|coverage| coverage.unserved && coverage.gap.is_empty())
+    }
+
     /// The gaps in core and custom kinds. A core kind may be listed twice.
     pub(crate) fn gaps(&self) -> Vec<Gap> {
         let watched = self.iter().filter(|coverage| !coverage.counted_only).map(|coverage| coverage.resource.as_str());

@@ -100,7 +100,9 @@ impl Dump {
                 _ if complete || self.seen.contains(resource) => String::new(),
                 _ => MISSING.into(),
             };
-            let coverage = Coverage { resource: resource.into(), gap, counted_only: self.counted.contains(resource) };
+            let counted_only = self.counted.contains(resource);
+            let unserved = counted_only && complete && !self.seen.contains(resource) && self.plurals.lacks(resource);
+            let coverage = Coverage { resource: resource.into(), gap, counted_only, unserved };
             sink(Event { kind: Some(Kind::Coverage(coverage)) });
         }
     }

@@ -1,6 +1,7 @@
 //! The resource, `PLURAL.GROUP`, of a kind that freeboard does not know.
 
 use crate::input::Type;
+use freeboard_model::kinds;
 use serde::Deserialize;
 use std::collections::BTreeMap;
 
@@ -60,6 +61,14 @@ impl Plurals {
         {
             self.0.insert((spec.group.clone(), spec.names.kind.clone()), spec);
         }
+    }
+
+    /// Whether a kind would need a definition, and there were definitions, but none of it.
+    pub fn lacks(&self, resource: &str) -> bool {
+        let (plural, group) = kinds::split(resource);
+        let may_be_built_in = !group.contains('.') || group.ends_with(".k8s.io");
+        let defines_it = |definition: &Definition| definition.group == group && definition.names.plural == plural;
+        !may_be_built_in && !self.0.is_empty() && !self.0.values().any(defines_it)
     }
 
     /// Whether the kind is known to live outside namespaces.

@@ -69,7 +69,8 @@ impl Aggregator {
     fn counted(&self, hard: &Resources, usage: &Resources, status: &Resources) -> Budget {
         let mut row = Budget { hard: hard.to_map(), ..Budget::default() };
         for (name, _) in hard.iter() {
-            let Some(kind) = counted_kind(name) else {
+            let is_counted = |kind: &&str| !self.coverage.is_unserved(kind) || status.get(name).is_some();
+            let Some(kind) = counted_kind(name).filter(is_counted) else {
                 row.unenforced.push(name.into());
                 continue;
             };

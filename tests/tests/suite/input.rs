@@ -1,5 +1,6 @@
 //! What freeboard makes of objects, held against a real API server and through the binary.
 
+mod accounting;
 mod digests;
 mod protobuf;
 

@@ -94,7 +94,7 @@ impl Player {
         dump.read("the demo", self.world.dump().as_slice(), &mut |event| changes.add(event)).map_err(Error::usage)?;
         dump.finish(true, &mut |event| changes.add(event));
         for (&resource, &why) in &self.world.gaps {
-            let coverage = Coverage { resource: resource.into(), gap: why.into(), counted_only: false };
+            let coverage = Coverage { resource: resource.into(), gap: why.into(), ..Coverage::default() };
             changes.add(Kind::Coverage(coverage).into());
         }
         let last = self.recorder.framer().last_tick().and_then(|tick| tick.time);

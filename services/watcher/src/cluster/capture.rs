@@ -13,7 +13,8 @@ const PAGES_IN_FLIGHT: usize = 4;
 
 enum Message {
     Page(Vec<Normalized>),
-    Done(Target, Result<(), Failure>),
+    /// With whether the server has the kind.
+    Done(Target, Result<bool, Failure>),
 }
 
 /// What the task of each kind needs.
@@ -76,8 +77,12 @@ impl Capture {
                     if resource == kinds::PODS {
                         failure_of_pods = outcome.clone().err();
                     }
+                    let unserved = counted_only && outcome == Ok(false);
                     let gap = outcome.err().map(|failure| failure.to_string()).or(self.started[&resource].clone());
-                    sink(Kind::Coverage(Coverage { resource, gap: gap.unwrap_or_default(), counted_only }).into());
+                    sink(
+                        Kind::Coverage(Coverage { resource, gap: gap.unwrap_or_default(), counted_only, unserved })
+                            .into(),
+                    );
                 }
             }
         }
@@ -118,8 +123,12 @@ impl Capture {
 }
 
 impl Lister {
-    async fn list(&self, target: &Target) -> Result<(), Failure> {
-        let Some(target) = target.locate(&self.server).await? else { return Ok(()) };
+    async fn list(&self, target: &Target) -> Result<bool, Failure> {
+        let Some(target) = target.locate(&self.server).await? else { return Ok(false) };
+        self.list_served(target).await.map(|()| true)
+    }
+
+    async fn list_served(&self, target: Target) -> Result<(), Failure> {
         match target.resource.as_str() {
             _ if self.namespaces.is_empty() => self.list_in(&target, None).await,
             kinds::NODES => Err(self.partial()),

@@ -26,7 +26,7 @@ fn wall(seconds: i64) -> Timestamp {
 /// All nodes, of which those in capitals are Ready.
 fn nodes(names: &str, gap: &str) -> Changes {
     let mut changes = Changes::new(Config::default());
-    changes.add(Kind::Coverage(Coverage { resource: "nodes".into(), gap: gap.into(), counted_only: false }).into());
+    changes.add(Kind::Coverage(Coverage { resource: "nodes".into(), gap: gap.into(), ..Coverage::default() }).into());
     for name in names.chars() {
         let key = Some(ObjectKey::new("nodes", "", &name.to_lowercase().to_string()));
         let body = Some(Body::Node(Node { ready: name.is_uppercase(), ..Node::default() }));

@@ -74,7 +74,7 @@ impl Listing {
 impl Feed {
     pub(super) fn new(store: &Arc<Store>, resource: &str, counted_only: bool, now: Duration) -> Self {
         let id = store.next_id.fetch_add(1, Ordering::Relaxed);
-        let coverage = Coverage { resource: resource.into(), gap: String::new(), counted_only };
+        let coverage = Coverage { resource: resource.into(), counted_only, ..Coverage::default() };
         store.kinds.insert(id, WatchedKind { coverage, progress_at: now, ..WatchedKind::default() });
         Self(Arc::new(Slot { store: store.clone(), id, resource: resource.into() }))
     }
@@ -120,6 +120,11 @@ impl Feed {
     /// Reading is refused, which is a gap until it is [allowed](Self::allow).
     pub fn refuse(&self, why: String) {
         self.change(|kind| (kind.trouble, kind.refused) = (Some(why), true));
+    }
+
+    /// Says, before a list is completed, whether the cluster has the kind at all.
+    pub fn set_served(&self, served: bool) {
+        self.with(|kind| kind.coverage.unserved = kind.coverage.counted_only && !served);
     }
 
     /// The watch has been let in.

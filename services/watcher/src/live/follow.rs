@@ -137,6 +137,7 @@ impl Follower {
                 Ok(Event::Init) => listing = Some(feed.list(clock.now())),
                 Ok(Event::InitApply(it)) => listing.get_or_insert_with(|| feed.list(clock.now())).add(it.object),
                 Ok(Event::InitDone) => {
+                    feed.set_served(true);
                     listing.take().into_iter().for_each(Listing::complete);
                     self.refusals.get_or_insert(0);
                 }
@@ -154,6 +155,7 @@ impl Follower {
     async fn absent(&mut self, asked_at: Duration) {
         let Observer { feed, period, .. } = &self.observer;
         feed.allow();
+        feed.set_served(false);
         feed.list(asked_at).complete();
         tokio::time::sleep(ABSENT_POLL.min(*period)).await;
     }
