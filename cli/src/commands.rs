@@ -6,8 +6,11 @@ mod completions;
 mod decisions;
 mod demo;
 mod enforcer;
+mod events;
+mod export;
 mod gate;
 mod policy;
+mod replay;
 mod report;
 mod run;
 mod topics;
@@ -34,6 +37,9 @@ pub enum Command {
     Ack(ack::Args),
 
     // Audit.
+    Replay(replay::Args),
+    Events(events::Args),
+    Export(export::Args),
 
     // Set-up.
     Topics(topics::Args),
@@ -59,6 +65,9 @@ impl Command {
             Self::Ack(args) => ack::run(args),
 
             // Audit.
+            Self::Replay(args) => replay::run(args),
+            Self::Events(args) => events::run(args),
+            Self::Export(args) => export::run(args),
 
             // Set-up.
             Self::Topics(args) => topics::run(args),

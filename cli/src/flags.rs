@@ -2,11 +2,13 @@
 //!
 //! No flag names its `FREEBOARD_…` variable: each gets one from its long name when the command line is parsed.
 
+mod audit;
 mod input;
 mod log;
 mod service;
 mod time;
 
+pub use audit::{AuditArgs, check_order};
 pub use input::{ConfigArgs, DumpArgs, Input, KubeArgs};
 pub use log::{ClusterArgs, KafkaArgs, LogArgs};
 pub use service::{ListenArgs, LoggingArgs};

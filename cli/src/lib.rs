@@ -1,5 +1,6 @@
 //! The `freeboard` command line: flags, wiring and rendering.
 
+mod audit;
 mod command_line;
 mod commands;
 pub mod error;

@@ -1,0 +1,121 @@
+//! Reads a topic a whole frame at a time, as it is stored, and checks that frames follow each other.
+
+use super::{Checked, Difference};
+use crate::{audit::Moment, error::Result, state::ClusterLog};
+use freeboard_proto::{
+    Record,
+    v1::{Event, Keyframe, event},
+};
+use freeboard_runtime::{Edge, Entry, Framed, Mark, Reader, Start};
+
+/// One frame's records, the tick last. None is larger than a keyframe of the cluster, give or take its removals.
+pub struct StoredFrame<R> {
+    pub at: Moment,
+    pub is_keyframe: bool,
+    /// The records before the tick.
+    pub body: Vec<Entry>,
+    pub closing: Entry,
+    pub tick: R,
+}
+
+/// What a topic holds of a frame that the events have.
+pub enum Held<R> {
+    Frame(Box<StoredFrame<R>>),
+    StartsLater,
+    Ended,
+}
+
+pub struct Frames<R> {
+    reader: Reader<R>,
+    keyframe_key: String,
+    last: Option<Mark>,
+    ahead: Option<StoredFrame<R>>,
+}
+
+impl<R: Framed> Frames<R> {
+    pub fn open(log: &ClusterLog, start: Start) -> Result<Self> {
+        let keyframe_key = Event::from(event::Kind::Keyframe(Keyframe::default())).key();
+        Ok(Self { reader: log.log.read(&log.cluster, start)?, keyframe_key, last: None, ahead: None })
+    }
+
+    /// How many offsets have been read, and of how many.
+    pub fn progress(&self) -> (u64, u64) {
+        let range = self.reader.range();
+        (self.reader.position().saturating_sub(range.start), range.end.saturating_sub(range.start))
+    }
+
+    pub fn next(&mut self) -> Checked<Option<StoredFrame<R>>> {
+        if self.ahead.is_some() {
+            return Ok(self.ahead.take());
+        }
+        let mut body = Vec::new();
+        while let Some(entry) = self.reader.next_entry()? {
+            match entry.mark {
+                Some(mark) => return self.close(body, entry, mark).map(Some),
+                None => body.push(entry),
+            }
+        }
+        match body.first() {
+            None => Ok(None),
+            Some(stray) => {
+                let message = format!("from offset {} on, no tick closes the records", stray.offset);
+                Difference::new(R::TOPIC, self.last.map_or(1, |last| last.frame.saturating_add(1)), message).halt()
+            }
+        }
+    }
+
+    /// The frame with this number, passing over earlier ones.
+    pub fn take(&mut self, number: u64) -> Checked<Held<R>> {
+        while let Some(frame) = self.next()? {
+            if frame.at.frame == number {
+                return Ok(Held::Frame(Box::new(frame)));
+            } else if frame.at.frame > number {
+                self.ahead = Some(frame);
+                return Ok(Held::StartsLater);
+            }
+        }
+        Ok(Held::Ended)
+    }
+
+    /// Call it after the last frame of events: no stage can have got further.
+    pub fn check_ended(&mut self) -> Checked {
+        let Some(frame) = self.next()? else { return Ok(()) };
+        let message = format!("they end before this frame, which the {} topic has", R::TOPIC.suffix());
+        Difference::new(Event::TOPIC, frame.at.frame, message).halt()
+    }
+
+    /// Marks are not hashed, but every search by time or frame trusts them, so they are checked too.
+    fn close(&mut self, body: Vec<Entry>, closing: Entry, mark: Mark) -> Checked<StoredFrame<R>> {
+        let is_keyframe = body.first().is_some_and(|first| first.key == self.keyframe_key);
+        let first = if is_keyframe { mark.keyframe } else { mark.frame };
+        let number = self.last.map_or(first, |last| last.frame.saturating_add(1));
+        let fault = |message: String| Difference::new(R::TOPIC, number, message).halt();
+        let Ok(tick) = R::read(&closing.value) else {
+            return fault(format!("its tick, at offset {}, is damaged", closing.offset));
+        };
+        let Edge::Tick { frame, time } = tick.edge() else {
+            return fault(format!("another record stands in place of its tick, at offset {}", closing.offset));
+        };
+        if frame != number {
+            return fault(format!("the tick of frame {frame} stands where its own should, so it was dropped or moved"));
+        }
+        let Some(keyframe) = is_keyframe.then_some(frame).or(self.last.map(|last| last.keyframe)) else {
+            return fault("the topic starts here, and not with a keyframe, so freeboard did not trim it".into());
+        };
+        if mark != (Mark { frame, time, keyframe }) {
+            return fault(format!("its records and the mark that is stored at offset {} disagree", closing.offset));
+        }
+        self.last = Some(mark);
+        Ok(StoredFrame { at: Moment { frame, time }, is_keyframe, body, closing, tick })
+    }
+}
+
+/// Decodes a record of a topic that is not chained, where damage cannot be told from an edit.
+pub fn decode<R: Framed>(entry: &Entry, frame: u64) -> Checked<R> {
+    R::read(&entry.value).or_else(|error| Difference::new(R::TOPIC, frame, unreadable(entry, &error)).halt())
+}
+
+/// Says which record cannot be read.
+pub fn unreadable(entry: &Entry, error: &impl std::fmt::Display) -> String {
+    format!("offset {} ({}): {error}", entry.offset, entry.key)
+}
