@@ -12,10 +12,13 @@
 
 pub mod broker;
 pub mod cases;
+mod churn;
 pub mod control_plane;
+mod pipeline;
 mod port;
 mod process;
 mod product;
+mod recount;
 mod scratch;
 pub mod synthetic;
 pub mod tools;
@@ -23,10 +26,13 @@ mod wait;
 mod watchdog;
 
 pub use broker::{Broker, Consumer};
+pub use churn::Churn;
 pub use control_plane::{Api, ControlPlane};
+pub use pipeline::Pipeline;
 pub use port::Port;
 pub use process::{Output, Process};
 pub use product::{Freeboard, freeboard, http_get};
+pub use recount::{Figures, Snapshot};
 pub use rustix::process::Signal;
 pub use scratch::Scratch;
 pub use wait::{Attempt, PATIENCE, eventually, eventually_eq, eventually_within, setting, steadily};

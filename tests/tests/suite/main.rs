@@ -1,5 +1,6 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
 mod input;
+mod incremental;
 mod log;
 mod rig;
