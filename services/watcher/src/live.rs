@@ -192,16 +192,20 @@ impl<'a> Watcher<'a> {
         Ok(())
     }
 
+    /// One line for each cause, since an outage hits every kind.
     fn log_gaps(&mut self, changes: &Changes) {
+        let mut changed = BTreeMap::<&str, Vec<&str>>::new();
         for coverage in changes.kinds.values().filter_map(|kind| kind.coverage.as_ref()) {
-            let (cluster, kind) = (self.name, coverage.resource.as_str());
-            if coverage.gap.is_empty() {
-                if self.gaps.remove(kind).is_some() {
-                    tracing::info!(cluster, kind, "the gap has closed");
-                }
-            } else if self.gaps.get(kind) != Some(&coverage.gap) {
-                tracing::warn!(cluster, kind, "a gap: {}", coverage.gap);
-                self.gaps.insert(kind.into(), coverage.gap.clone());
+            if self.gaps.get(&coverage.resource).map_or("", String::as_str) != coverage.gap {
+                self.gaps.insert(coverage.resource.clone(), coverage.gap.clone());
+                changed.entry(&coverage.gap).or_default().push(&coverage.resource);
+            }
+        }
+        for (gap, kinds) in changed {
+            let (cluster, kinds) = (self.name, kinds.join(","));
+            match gap {
+                "" => tracing::info!(cluster, kinds, "the gap has closed"),
+                _ => tracing::warn!(cluster, kinds, "a gap: {gap}"),
             }
         }
     }

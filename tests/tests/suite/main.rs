@@ -2,5 +2,6 @@
 
 mod input;
 mod incremental;
+mod live;
 mod log;
 mod rig;

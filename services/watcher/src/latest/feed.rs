@@ -117,9 +117,9 @@ impl Feed {
         self.with(|kind| _ = kind.trouble.get_or_insert(why));
     }
 
-    /// Reading is refused, which is a gap until it is [allowed](Self::allow).
+    /// Reading is refused, which is a gap until it is [allowed](Self::allow) and has proved alive again.
     pub fn refuse(&self, why: String) {
-        self.change(|kind| (kind.trouble, kind.refused) = (Some(why), true));
+        self.change(|kind| (kind.trouble, kind.refused, kind.proof_of_life) = (Some(why), true, None));
     }
 
     /// Says, before a list is completed, whether the cluster has the kind at all.

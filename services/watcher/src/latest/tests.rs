@@ -172,6 +172,17 @@ fn silence_is_a_gap_that_closes_by_itself() {
 }
 
 #[test]
+fn a_refusal_ends_with_the_next_proof_of_life() {
+    let mut bench = Bench::with([]);
+    bench.pods.refuse("forbidden".into());
+    assert_eq!(bench.frame(), "?pods");
+    bench.pods.allow();
+    assert_eq!(bench.frame(), "", "the last proof is about to expire, and the gap would open again");
+    bench.pass(1, &ALL);
+    assert_eq!(bench.frame(), "+pods");
+}
+
+#[test]
 fn an_object_that_does_not_parse_is_a_gap_until_it_is_mended() {
     let mut bench = Bench::with([pod("a", 1, "1Mi"), pod("b", 2, "1Mi")]);
     bench.pods.apply(pod("a", 3, "plenty"));
