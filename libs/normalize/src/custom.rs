@@ -16,9 +16,18 @@ use freeboard_model::{
 };
 use freeboard_proto::v1;
 use serde_json::Value;
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    thread,
+};
 
-const PARSER_STACK: usize = 64 << 20;
+/// CEL's generated parser, and its interpreter when not optimized, take more stack than a caller's thread may have.
+fn on_a_large_stack<T: Send>(work: impl Fn() -> T + Sync) -> T {
+    thread::scope(|scope| match thread::Builder::new().stack_size(64 << 20).spawn_scoped(scope, &work) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(_) => work(),
+    })
+}
 
 /// The config's kinds, with their expressions compiled.
 pub struct CustomKinds {
@@ -31,16 +40,7 @@ pub struct CustomKinds {
 impl CustomKinds {
     /// Compiles and checks every expression.
     pub fn compile(config: &Config) -> Result<Self, Problem> {
-        // CEL's generated parser takes more stack for a deep expression than a caller's thread may have.
-        std::thread::scope(|scope| {
-            match std::thread::Builder::new()
-                .stack_size(PARSER_STACK)
-                .spawn_scoped(scope, || Self::compile_here(config))
-            {
-                Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-                Err(_) => Self::compile_here(config),
-            }
-        })
+        on_a_large_stack(|| Self::compile_here(config))
     }
 
     fn compile_here(config: &Config) -> Result<Self, Problem> {
@@ -74,7 +74,12 @@ impl CustomKinds {
         for (parent, key) in [("/metadata", "managedFields"), ("/metadata/annotations", LAST_APPLIED)] {
             object.pointer_mut(parent).and_then(Value::as_object_mut).map(|fields| fields.remove(key));
         }
-        let run = Run { compiled: &self.compiled, inputs: Inputs::new(&object, &self.parameters), object: &object };
+        let run = || self.run(kind, &object);
+        if cfg!(debug_assertions) { on_a_large_stack(run) } else { run() }
+    }
+
+    fn run(&self, kind: &CustomKind, object: &Value) -> v1::Custom {
+        let run = Run { compiled: &self.compiled, inputs: Inputs::new(object, &self.parameters), object };
         let mut budget_error = String::new();
         let mut budget = |worked_out: Result<v1::Quota, String>| {
             worked_out.unwrap_or_else(|why| {

@@ -2,6 +2,9 @@
 
 mod accounting;
 mod digests;
+mod fuzz;
+mod manual;
+mod mutation;
 mod protobuf;
 
 use freeboard_normalize::Normalizer;

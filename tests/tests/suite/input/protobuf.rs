@@ -1,6 +1,6 @@
 //! The API server's two encodings of pods and nodes come to the same records.
 
-use super::normalizer;
+use super::{mutation::fuzz, normalizer};
 use freeboard_model::kinds;
 use freeboard_normalize::{Normalized, ProtobufPage};
 use freeboard_proto::v1::Object;
@@ -85,4 +85,18 @@ fn protobuf_and_json_agree_on_every_field() {
 
     let refusal = cluster.download("/api/v1/pods?continue=bad", ProtobufPage::accept(kinds::PODS).unwrap());
     assert!(ProtobufPage::refusal(&refusal).unwrap().contains("continue"));
+
+    mutated_pages_are_refused_or_read(&cluster);
+}
+
+fn mutated_pages_are_refused_or_read(cluster: &ControlPlane) {
+    let normalizer = normalizer();
+    for (resource, path) in [(kinds::PODS, "/api/v1/namespaces/default/pods"), (kinds::NODES, "/api/v1/nodes?limit=2")]
+    {
+        let page = cluster.download(path, ProtobufPage::accept(resource).unwrap());
+        fuzz(&format!("protobuf {resource}"), &[page.into()], 50, |bytes| {
+            let page = ProtobufPage::split(resource, &bytes.to_vec().into()).ok().flatten();
+            page.is_some_and(|page| page.objects(&normalizer).iter().all(|it| it.object.is_ok()))
+        });
+    }
 }
