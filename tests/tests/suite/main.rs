@@ -1,7 +1,7 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
-mod input;
 mod incremental;
+mod input;
 mod live;
 mod log;
 mod rig;
