@@ -106,18 +106,13 @@ impl<'a> Case<'a> {
 
     fn decide(self, frame: &mut Frame<'_>) {
         let (epoch, new_id) = (frame.view.epoch(), frame.new_id("hold", self.subject));
-        let known = match frame.standing.memory(self.subject) {
-            Some(memory::State::Hold(memory)) if memory.namespace_uid == self.uid => Some(State::read(memory)),
-            _ => None,
+        let mut state = match frame.standing.memory(self.subject) {
+            Some(memory::State::Hold(memory)) if memory.namespace_uid == self.uid => State::read(memory),
+            _ => State::default(),
         };
-        // What is first learnt of a namespace is learnt whole, or a part of it would later count as all there is.
+        state.learn(self.mirrored.as_ref(), self.our_limit_range(epoch).as_ref(), epoch, &new_id);
         let in_view = frame.view.coverage().gaps_in([kinds::NAMESPACES, kinds::LIMIT_RANGES]).is_empty();
-        let may_remember = known.is_some() || (in_view && !self.state_is_unreadable);
-        let ours = self.our_limit_range(epoch);
-        // A token that is not remembered is not issued either, or each evaluation would issue another.
-        let mirrored_id = self.mirrored.as_ref().and_then(|mirrored| mirrored.hold.as_ref()).map(|hold| &hold.id);
-        let id_if_reissued = mirrored_id.filter(|_| !may_remember).unwrap_or(&new_id);
-        let mut state = State::learn(known, self.mirrored.as_ref(), ours.as_ref(), epoch, id_if_reissued);
+        state.acquainted |= in_view && !self.state_is_unreadable;
 
         let facts = Facts {
             target: self.target,
@@ -140,7 +135,7 @@ impl<'a> Case<'a> {
         if has_a_say && !acknowledgement_stands {
             frame.decide(self.subject, self.ruling(outcome, &evidence), Evidence::Hold(evidence));
         }
-        let keeps = may_remember && state != State::default();
+        let keeps = state.last_limit.is_some() || state.hold.is_some();
         frame.remember(self.subject, keeps.then(|| memory::State::Hold(state.to_memory(self.uid))));
     }
 

@@ -5,3 +5,4 @@ mod input;
 mod live;
 mod log;
 mod rig;
+mod rules;

@@ -15,6 +15,8 @@ pub(super) struct State {
     /// Whether there was a blocker when the hold was last looked at.
     pub blocked: bool,
     pub in_force: Option<Quantity>,
+    /// Whether the annotation and the LimitRanges have been seen without a gap.
+    pub acquainted: bool,
     seen_limit_range: String,
     adopted: Vec<String>,
 }
@@ -34,6 +36,7 @@ impl State {
             in_force: memory.in_force.parse().ok(),
             seen_limit_range: memory.seen_limit_range.clone(),
             adopted: memory.adopted.clone(),
+            acquainted: memory.acquainted,
         }
     }
 
@@ -48,41 +51,40 @@ impl State {
             in_force: spelled(self.in_force),
             seen_limit_range: self.seen_limit_range.clone(),
             adopted: self.adopted.clone(),
+            acquainted: self.acquainted,
         }
     }
 
     /// Adds what the cluster shows to what is known. That can raise the last limit or start a hold, never the reverse.
     pub fn learn(
-        known: Option<Self>,
+        &mut self,
         mirrored: Option<&MirroredState>,
         ours: Option<&OurLimitRange>,
         epoch: &[u8],
         new_id: &str,
-    ) -> Self {
-        let first_sight = known.is_none();
-        let mut state = known.unwrap_or_else(|| Self {
-            last_limit: mirrored.and_then(|mirrored| mirrored.last_limit),
-            in_force: ours.map(|range| range.limit),
-            ..Self::default()
-        });
+    ) {
+        if !self.acquainted {
+            self.last_limit = self.last_limit.max(mirrored.and_then(|mirrored| mirrored.last_limit));
+            self.in_force = ours.map(|range| range.limit);
+        }
         if let Some(MirroredState { last_limit, hold: Some(hold), reason }) = mirrored {
             let issued_here = hold.id.parse::<Id>().is_ok_and(|id| id.is_of(epoch));
-            if first_sight || !(issued_here || state.adopted.contains(&hold.id)) {
+            let is_own = issued_here && (self.acquainted || self.hold.is_some());
+            if !is_own && !self.adopted.contains(&hold.id) {
                 // An id of this log was copied from another namespace, and may be spent. An odd one is unfit for a command.
                 let id = if issued_here || !is_plain_word(&hold.id) { new_id } else { &hold.id };
-                state.hold = Some(Token { id: id.into(), target: hold.target });
-                state.blocked = reason == "Blocked";
-                state.last_limit = state.last_limit.max(*last_limit);
-                state.adopted.push(hold.id.clone());
+                self.hold = Some(Token { id: id.into(), target: hold.target });
+                self.blocked = reason == "Blocked";
+                self.last_limit = self.last_limit.max(*last_limit);
+                self.adopted.push(hold.id.clone());
             }
         }
         let seen = ours.map(|range| format!("{} {}", range.uid, range.limit)).unwrap_or_default();
-        if std::mem::replace(&mut state.seen_limit_range, seen) != state.seen_limit_range
-            && let Some(range) = ours.filter(|range| !range.stamped_by_this_log && Some(range.limit) > state.last_limit)
+        if std::mem::replace(&mut self.seen_limit_range, seen) != self.seen_limit_range
+            && let Some(range) = ours.filter(|range| !range.stamped_by_this_log && Some(range.limit) > self.last_limit)
         {
-            state.last_limit = Some(range.limit);
-            state.in_force = state.in_force.map(|_| range.limit);
+            self.last_limit = Some(range.limit);
+            self.in_force = self.in_force.map(|_| range.limit);
         }
-        state
     }
 }
