@@ -3,6 +3,7 @@
 mod incremental;
 mod input;
 mod live;
+mod commands;
 mod log;
 mod rig;
 mod rules;
