@@ -47,20 +47,19 @@ pub fn serve_subjects(monitor: &Monitor, served: Served<PolicyStage>, listen: Li
 }
 
 /// One scrape's lines by family, since the format wants each family in one piece whatever the clusters.
-pub struct Scrape {
+struct Scrape {
     with_nodes: bool,
     cluster: String,
     families: BTreeMap<Family, String>,
 }
 
 impl Scrape {
-    /// With no cluster yet.
-    pub fn new(listen: ListenArgs) -> Self {
+    fn new(listen: ListenArgs) -> Self {
         Self { with_nodes: !listen.no_node_metrics, cluster: String::new(), families: BTreeMap::new() }
     }
 
     /// Adds a cluster.
-    pub fn add(&mut self, view: &View, standing: &Standing) {
+    fn add(&mut self, view: &View, standing: &Standing) {
         if view.tick().is_none() {
             return;
         }
@@ -84,7 +83,7 @@ impl Scrape {
     }
 
     /// Appends every family that has a series.
-    pub fn finish(self, text: &mut String) {
+    fn finish(self, text: &mut String) {
         for ((name, help), lines) in self.families {
             text.extend(["# HELP freeboard_", name, " ", help, "\n# TYPE freeboard_", name, " gauge\n", &lines]);
         }

@@ -200,10 +200,8 @@ impl<'a> Listing<'a> {
         };
         while !stop.is_requested() && !self.printer.is_closed() && !self.is_past_until(journal.standing()) {
             self.printer.flush()?;
-            match journal.follow(POLL)? {
-                Some(decisions) => self.history(&decisions)?,
-                None => self.say_if_stale(journal.standing().check_fresh(Timestamp::now()).err())?,
-            }
+            self.history(journal.follow(POLL)?.iter().flatten())?;
+            self.say_if_stale(journal.standing().check_fresh(Timestamp::now()).err())?;
         }
         Ok(())
     }

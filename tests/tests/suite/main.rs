@@ -4,6 +4,8 @@ mod incremental;
 mod input;
 mod live;
 mod commands;
+mod incremental;
+mod input;
 mod log;
 mod rig;
 mod rules;

@@ -1,8 +1,9 @@
 //! Flags, their variables, and the names that the binary runs under.
 
-use super::sample::{AT, Desk, list, only_nodes};
-use freeboard_tests::{Freeboard, Process, freeboard};
-use std::process::Command;
+use super::sample::{AT, CONFIG, Desk, list, objects, only_nodes};
+use freeboard_tests::{Freeboard, Process, cases, freeboard};
+use serde_json::Value;
+use std::{fs, process::Command};
 
 #[test]
 fn flags_may_precede_their_command_or_be_variables() {
@@ -57,4 +58,19 @@ fn bash_completes_commands_and_values() {
     };
     assert_eq!(complete(&["dec"]), "decisions\n");
     assert_eq!(complete(&["report", "--by", "t"]), "tenant\n");
+}
+
+#[test]
+fn the_manual_names_every_command_and_every_key_of_the_report() {
+    let manual = fs::read_to_string(cases::repository().join("docs/commands.md")).unwrap();
+    let help = freeboard(["--help"]).run().expect(0).stdout;
+    let listed = help.split_once("Commands:\n").unwrap().1.split_once("\n  help").unwrap().0;
+    let commands = listed.lines().filter_map(|line| line.strip_prefix("  ")?.split(' ').next());
+    let report = Desk::new(CONFIG).on_partial(&objects(), &["report", "-o", "json"]).run().expect(0).json();
+    let report = report.as_object().unwrap();
+    let rows = report.values().filter_map(Value::as_array).flatten().filter_map(Value::as_object);
+    let keys = rows.chain([report]).flat_map(|object| object.keys().map(String::as_str));
+    for word in commands.filter(|word| !word.is_empty()).chain(keys) {
+        assert!(manual.contains(&format!("`{word}`")), "docs/commands.md lacks {word}");
+    }
 }

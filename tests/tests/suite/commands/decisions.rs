@@ -111,4 +111,8 @@ fn kafka_is_followed_and_asked_like_a_file() {
     assert!(gate(&[]).expect(2).stderr.contains("several clusters; give --cluster: prod, staging-eu"));
     gate(&["--context", "Staging_EU"]).expect(1);
     super::metrics::check_fleet(&url, &["prod", "staging-eu"]);
+
+    let played = freeboard(["demo", "--log", &url, "-o", "json"]).run().expect(0).stdout;
+    let kept = freeboard(["decisions", "--all", "--cluster", "demo", "--log", &url, "-o", "json"]).run().expect(0);
+    assert!(played.contains("Acknowledged") && kept.stdout == played, "{played}\n{}", kept.stdout);
 }
