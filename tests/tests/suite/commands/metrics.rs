@@ -16,7 +16,7 @@ fn scrape(service: &mut Process, port: &Port, is_wanted: impl Fn(&str) -> bool) 
 }
 
 fn check_with_promtool(text: &str) {
-    let Some(promtool) = tools::conda("prometheus", "promtool") else { return };
+    let Some(promtool) = tools::require("promtool", "Prometheus (Debian: prometheus)") else { return };
     let folder = Scratch::new();
     let mut check = Command::new("sh");
     check.args(["-c", r#""$0" check metrics < "$1""#]).arg(promtool).arg(folder.write("scrape", text));
