@@ -1,10 +1,12 @@
 //! Questions about the past, answered from a log alone. Nothing here writes to it, and expiry is ignored.
 
+pub mod explain;
 pub mod export;
 pub mod fields;
 pub mod prose;
 pub mod records;
 pub mod replay;
+pub mod usage;
 
 use crate::{
     error::{Error, Result},
@@ -42,9 +44,14 @@ pub struct Extent {
 }
 
 impl Extent {
-    pub fn of(ClusterLog { log, cluster }: &ClusterLog, topic: Topic) -> Result<Self> {
+    pub fn of(log: &ClusterLog, topic: Topic) -> Result<Self> {
+        Self::if_any(log, topic)?.ok_or_else(|| no_frame_yet(&log.cluster))
+    }
+
+    /// None for an empty topic.
+    pub fn if_any(ClusterLog { log, cluster }: &ClusterLog, topic: Topic) -> Result<Option<Self>> {
         let ends = log.oldest(cluster, topic)?.zip(log.head(cluster, topic)?);
-        ends.map(|(first, last)| Self { first: first.into(), last: last.into() }).ok_or_else(|| no_frame_yet(cluster))
+        Ok(ends.map(|(first, last)| Self { first: first.into(), last: last.into() }))
     }
 
     /// Refuses a stretch of time that lies wholly outside it.

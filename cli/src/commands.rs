@@ -7,6 +7,7 @@ mod decisions;
 mod demo;
 mod enforcer;
 mod events;
+mod explain;
 mod export;
 mod gate;
 mod policy;
@@ -14,6 +15,7 @@ mod replay;
 mod report;
 mod run;
 mod topics;
+mod usage;
 mod watcher;
 
 use crate::error::{Exit, Result};
@@ -38,6 +40,8 @@ pub enum Command {
 
     // Audit.
     Replay(replay::Args),
+    Explain(explain::Args),
+    Usage(usage::Args),
     Events(events::Args),
     Export(export::Args),
 
@@ -66,6 +70,8 @@ impl Command {
 
             // Audit.
             Self::Replay(args) => replay::run(args),
+            Self::Explain(args) => explain::run(args),
+            Self::Usage(args) => usage::run(args),
             Self::Events(args) => events::run(args),
             Self::Export(args) => export::run(args),
 

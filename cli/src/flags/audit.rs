@@ -25,6 +25,14 @@ impl AuditArgs {
         let log = self.log.open(Access::Read)?;
         Ok(ClusterLog { cluster: self.cluster.in_log(&log, None)?, log })
     }
+
+    /// Opens every cluster that the log holds.
+    pub fn open_all(&self) -> Result<Vec<ClusterLog>> {
+        let log = self.log.open(Access::Read)?;
+        let clusters = Some(log.clusters()?).filter(|held| !held.is_empty());
+        let clusters = clusters.map_or_else(|| self.cluster.in_log(&log, None).map(|only| vec![only]), Ok)?;
+        Ok(clusters.into_iter().map(|cluster| ClusterLog { log: log.clone(), cluster }).collect())
+    }
 }
 
 /// Refuses two flags, each with its time, that are the wrong way round.

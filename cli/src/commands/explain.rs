@@ -1,0 +1,55 @@
+//! `freeboard explain`.
+
+mod text;
+
+use crate::{
+    audit::explain::{Request, explain},
+    error::{Exit, Result},
+    flags::{AuditArgs, Format, OutputArgs, parse_time},
+    output::Out,
+};
+use jiff::Timestamp;
+use std::io::Write;
+
+const EXAMPLES: &str = "\
+A decision is explained with the figures of its moment, and a subject with those of the log's end or of --at.
+`freeboard decisions --all -o json` lists ids.
+
+Examples:
+  freeboard explain quota/shop/compute --log fb.db
+  freeboard explain memory-default/monitoring --log fb.db --at 2026-03-31
+  freeboard explain 5f3a9c01-42-8d1e07b2c6aa --log kafka://kafka:9092 --cluster prod";
+
+/// Show the events, figures and config behind a decision or a subject
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// A decision's id, a hold's token, a subject such as quota/shop/compute, or a gate's name
+    #[arg(value_name = "ID|SUBJECT")]
+    about: String,
+    /// Explain a subject as of this time, such as 2026-03-01 or "2h ago"
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    at: Option<Timestamp>,
+    /// Look for events at least as far back as this [default: to the nearest keyframe]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    since: Option<Timestamp>,
+    /// How many entries each list has at most
+    #[arg(long, value_name = "NUMBER", default_value_t = 15, value_parser = clap::value_parser!(u32).range(1..))]
+    limit: u32,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    source: AuditArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let request = Request { about: args.about.trim(), at: args.at, since: args.since, limit: args.limit as usize };
+    let explanation = explain(&args.source.open()?, &request)?;
+    let mut out = Out::new();
+    match args.output.format {
+        Format::Json => out.json(&explanation)?,
+        Format::Table => text::write(&mut out, &explanation)?,
+    }
+    out.flush()?;
+    Ok(Exit::Done)
+}

@@ -1,0 +1,61 @@
+//! `freeboard usage`.
+
+mod sheets;
+
+use crate::{
+    audit::usage::{By, measure},
+    error::{Exit, Result},
+    flags::{AuditArgs, SheetFormat, SheetOutputArgs, check_order, parse_time},
+    output::{Out, warn},
+};
+use jiff::Timestamp;
+use std::io::Write;
+
+const EXAMPLES: &str = "\
+It adds up the requests of scheduled pods over time, for whoever owned their namespace at that time. Hours that went
+unwatched, or in which pods could not be read, are in no figure, and are listed.
+
+Examples:
+  freeboard usage --log fb.db --from 2026-03-01 --to 2026-04-01
+  freeboard usage --log fb.db --from 7d --by namespace
+  freeboard usage --log kafka://kafka:9092 --all-clusters --from 2026-03-01 --to 2026-04-01 -o csv > march.csv";
+
+/// Add up requested resource-hours by tenant, owner, service or namespace
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The start of the period, such as 2026-03-01 or "7d ago"; UTC unless it has an offset [default: the log's]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    from: Option<Timestamp>,
+    /// Its end, which is not part of it: March ends at 2026-04-01 [default: the log's]
+    #[arg(long, value_name = "TIME", value_parser = parse_time)]
+    to: Option<Timestamp>,
+    /// What to group by
+    #[arg(long, value_name = "GROUP", value_enum, default_value_t)]
+    by: By,
+    /// Every cluster in the log
+    #[arg(long, conflicts_with = "cluster")]
+    all_clusters: bool,
+    #[command(flatten)]
+    output: SheetOutputArgs,
+    #[command(flatten)]
+    source: AuditArgs,
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    check_order(("--from", args.from), ("--to", args.to))?;
+    let logs = if args.all_clusters { args.source.open_all()? } else { vec![args.source.open()?] };
+    let usage = measure(&logs, args.from, args.to, args.by)?;
+    let mut out = Out::new();
+    match args.output.format {
+        SheetFormat::Table => sheets::table(&mut out, &usage)?,
+        SheetFormat::Json => out.json(&usage)?,
+        SheetFormat::Markdown => sheets::markdown(&mut out, &usage)?,
+        SheetFormat::Csv => sheets::csv(&mut out, &usage)?,
+    }
+    out.flush()?;
+    if matches!(args.output.format, SheetFormat::Json | SheetFormat::Csv) {
+        sheets::caveats(&usage).for_each(warn);
+    }
+    Ok(Exit::Done)
+}
