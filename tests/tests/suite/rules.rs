@@ -57,7 +57,7 @@ impl Story {
     }
 
     fn gap(&mut self, resource: &str, open: bool) -> &mut Self {
-        let coverage = Coverage { resource: resource.into(), gap: "forbidden".into(), counted_only: false };
+        let coverage = Coverage { resource: resource.into(), gap: "forbidden".into(), ..Coverage::default() };
         self.gaps.remove(resource);
         self.gaps.extend(open.then(|| (resource.into(), coverage)));
         self.restate_ground()
