@@ -40,6 +40,8 @@ fn a_plain_consumer_sees_what_three_services_decide() {
     cluster.patch("nodes", "b", json!({"spec": {"unschedulable": false}}));
     broker.start_stopped();
     next(&mut headroom, GATE, Verdict::Allow);
+    let mut replenishments = broker.consumer("freeboard.prod.decisions.replenishment");
+    assert_eq!(next(&mut replenishments, "quota/shop/compute", Verdict::Allow).reason, "Freed");
 
     let mut successor = on_kafka(&["watcher", "--cluster", "prod"]).spawn();
     let fenced = watcher.wait().expect(3).stderr;

@@ -34,7 +34,7 @@ fn it_needs_only_lists(cluster: &ControlPlane) {
     let report = report(&reader, &[]);
     assert_eq!((&report["cluster"], &report["residual"]["cpu"]), (&json!("rig"), &json!("2500m")));
     let budget = entry(&report, "budgets", "subject", "quota/shop/all");
-    assert_eq!(budget["used"], json!({"secrets": "520", "count/mice.example.com": "0", "pods": "1"}));
+    assert_eq!(budget["used"], json!({"secrets": "520", "pods": "1"}), "a kind that is not served is not counted");
     assert_eq!(gaps_in(&report), [""; 0]);
     freeboard(["gate", "optional-workloads", "--kubeconfig", &reader, "--context", "rig"]).run().expect(1);
     assert_eq!(cluster.writes_by("reader"), []);

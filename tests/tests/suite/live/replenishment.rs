@@ -98,7 +98,9 @@ fn a_resize_is_freed_when_the_status_follows(cluster: &ControlPlane, run: &Follo
 
 fn any_kind_can_be_counted(cluster: &ControlPlane, run: &Following) {
     const MICE: &str = "count/mice.example.com";
-    let subject = one_pod_under(cluster, run, "counted", json!({MICE: "1"}));
+    let subject = one_pod_under(cluster, run, "counted", json!({"pods": "3"}));
+    cluster.patch("resourcequotas", "counted/main", json!({"spec": {"hard": {MICE: "1"}}}));
+    assert_eq!(run.until(&subject, Verdict::Warn).reason, "Unenforced");
     cluster.apply_value(&crd("mice.example.com", "v1beta3", "Mouse", "Namespaced"));
     cluster.apply_value(&object("example.com/v1beta3", "Mouse", "counted/jerry", json!({})));
     run.until(&subject, Verdict::Deny);
