@@ -1,11 +1,9 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
-mod incremental;
-mod input;
-mod live;
 mod commands;
 mod incremental;
 mod input;
+mod live;
 mod log;
 mod rig;
 mod rules;
