@@ -4,6 +4,7 @@ mod consumer;
 mod install;
 
 pub use consumer::{Consumer, Message};
+pub use install::scripts;
 
 use crate::{Port, Process, Scratch, Signal};
 use install::Kafka;

@@ -4,6 +4,7 @@ use super::{Broker, Options, PASSWORD};
 use crate::tools::{install_once, require, run_installer};
 use crate::{Process, Scratch};
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
@@ -23,7 +24,7 @@ pub(super) struct Kafka {
 impl Kafka {
     pub(super) fn install() -> Option<Self> {
         require("java", JAVA)?;
-        let jars = install_once("kafka", POM, fetch_jars)?;
+        let jars = install_once("kafka", POM, |folder| fetch_jars(folder, POM))?;
         let kafka = Self { class_path: format!("{}/*", jars.join("lib").display()), class_archive: None };
         let classes = install_once("kafka-classes", POM, |folder| kafka.archive_classes(folder))?;
         // A JVM of another version ignores the archive.
@@ -70,9 +71,24 @@ impl Kafka {
     }
 }
 
-fn fetch_jars(folder: &Path) -> Option<()> {
+/// A folder for `PATH` with Kafka's `kafka-topics.sh` and `kafka-acls.sh`.
+pub fn scripts() -> Option<PathBuf> {
+    let pom = POM.replace("kafka_2.13", "kafka-tools");
+    install_once("kafka-tools", &pom, |folder| {
+        fetch_jars(folder, &pom)?;
+        for (script, class) in [("kafka-topics.sh", "TopicCommand"), ("kafka-acls.sh", "AclCommand")] {
+            let java = r#"java -XX:TieredStopAtLevel=1 -XX:+UseSerialGC -cp "$(dirname "$0")/lib/*""#;
+            fs::write(folder.join(script), format!("#!/bin/sh\nexec {java} org.apache.kafka.tools.{class} \"$@\"\n"))
+                .and_then(|()| fs::set_permissions(folder.join(script), fs::Permissions::from_mode(0o755)))
+                .expect("the cache is writable");
+        }
+        Some(())
+    })
+}
+
+fn fetch_jars(folder: &Path, pom: &str) -> Option<()> {
     require("mvn", "Maven (Debian: maven)")?;
-    fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("pom.xml"), POM)).expect("the cache is writable");
+    fs::create_dir_all(folder).and_then(|()| fs::write(folder.join("pom.xml"), pom)).expect("the cache is writable");
     let goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
     run_installer("Kafka", Command::new("mvn").args(["-B", "-q", goal, "-DoutputDirectory=lib"]).current_dir(folder));
     Some(())

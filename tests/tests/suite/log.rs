@@ -4,6 +4,7 @@ mod contract;
 mod embedded;
 mod frames;
 mod kafka;
+mod recovery;
 mod stage;
 
 use freeboard_runtime::{Access, Location, Log, kafka::Options};
@@ -32,6 +33,7 @@ fn hold_to_the_contract(location: impl Fn(&str) -> Location) {
             thread::Builder::new().name(cluster.into()).spawn_scoped(scope, move || case(&place)).unwrap();
         }
     });
+    recovery::a_restart_reads_no_more_of_a_log_ten_times_longer(&Place { location: location("long"), cluster: "long" });
 }
 
 #[test]
@@ -45,5 +47,6 @@ fn kafka_keeps_the_contract() {
     let Some(broker) = Broker::start() else { return };
     hold_to_the_contract(|_| broker.url().parse().unwrap());
     kafka::a_prefix_keeps_logs_apart(&broker);
+    kafka::a_position_is_never_read_from_behind_an_open_transaction(&broker);
     kafka::topics_that_would_lose_data_are_refused(&broker);
 }

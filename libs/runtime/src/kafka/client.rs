@@ -160,6 +160,7 @@ impl Context {
             _ if is_denied(code) => (ErrorKind::Unreachable, "`freeboard topics` prints the ACLs that are needed"),
             Code::MessageSizeTooLarge => (ErrorKind::Usage, "raise the topic's max.message.bytes"),
             Code::InvalidTransactionTimeout => (ErrorKind::Usage, "lower transaction.timeout.ms with -X"),
+            Code::InvalidSessionTimeout => (ErrorKind::Usage, "set a session.timeout.ms that they allow with -X"),
             Code::Authentication => (ErrorKind::Unreachable, "check sasl.mechanism, sasl.username and sasl.password"),
             Code::SSL => (ErrorKind::Unreachable, "check security.protocol and ssl.ca.location"),
             _ => (ErrorKind::Unreachable, "check that the brokers are up, their address, and security.protocol"),

@@ -1,6 +1,6 @@
 //! A replica's membership of its stage's consumer group.
 
-use super::client::{Clients, GroupConsumer, Properties, code, is_denied};
+use super::client::{Clients, GroupConsumer, Properties, code};
 use crate::{
     Result,
     store::{Membership, Offset, Role},
@@ -58,9 +58,8 @@ impl Member {
     fn handle(&mut self, error: &KafkaError) -> Result<()> {
         let explained = || self.consumer.context().explain(format_args!("stay in the group {}", self.group), error);
         match code(error) {
-            Some(code) if is_denied(code) || matches!(code, Code::Fatal | Code::InvalidSessionTimeout) => {
-                return Err(explained());
-            }
+            // A denied topic is one cluster's trouble, and no reason to leave the others.
+            Some(Code::GroupAuthorizationFailed | Code::InvalidSessionTimeout | Code::Fatal) => return Err(explained()),
             _ if self.warned.is_some_and(|at| at.elapsed() < WARNING_INTERVAL) => {}
             Some(Code::UnknownTopicOrPartition) => {
                 tracing::info!("waiting for a watcher to create a cluster's topics");

@@ -1,6 +1,7 @@
 //! What every back end promises to readers and writers.
 
 use super::{Case, Place, frames::*};
+use crate::history::stored;
 use freeboard_proto::{
     Record, Timestamp,
     topics::Topic,
@@ -9,7 +10,7 @@ use freeboard_proto::{
         journal_entry::Kind, source,
     },
 };
-use freeboard_runtime::{Access, ErrorKind, Location, Log, Start, kafka::Options, store::Pace};
+use freeboard_runtime::{Access, ErrorKind, Location, Log, Start, kafka::Options};
 use freeboard_tests::{PATIENCE, Scratch};
 use std::time::Duration;
 
@@ -162,16 +163,11 @@ fn decisions_commit_with_their_journal_and_are_copied_verbatim(place: &Place) {
 
     let folder = Scratch::new();
     let copy = Log::embedded(folder.path("copy").as_ref(), Access::Write).unwrap();
-    let stored = |log: &Log, topic| {
-        let mut cursor = log.store().cursor(cluster, topic, Pace::Stream).unwrap();
-        let span = cursor.span().unwrap();
-        cursor.seek(span.start).unwrap();
-        std::iter::from_fn(|| cursor.next_before(span.end).unwrap()).map(|it| (it.key, it.value, it.mark)).collect()
-    };
+    let stored =
+        |log, topic| Vec::from_iter(stored(log, cluster, topic).into_iter().map(|it| (it.key, it.value, it.mark)));
     assert_eq!(log.copy_to(cluster, &copy, &mut |done, of| assert!(done <= of)).unwrap(), 38 + 5 + 4);
     for topic in Topic::ALL {
-        let (original, copied): (Vec<_>, Vec<_>) = (stored(&log, topic), stored(&copy, topic));
-        assert_eq!(original, copied, "{topic:?}");
+        assert_eq!(stored(&log, topic), stored(&copy, topic), "{topic:?}");
     }
     assert_eq!(stored(&copy, Topic::Events)[1].0, frame(1, 1)[1].key());
     assert_eq!(numbers(&all::<Event>(&copy, cluster, Start::Latest)), [11, 12]);

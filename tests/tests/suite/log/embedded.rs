@@ -3,7 +3,8 @@
 use super::frames::*;
 use freeboard_proto::v1::Event;
 use freeboard_runtime::{Access, Log, Start};
-use freeboard_tests::Scratch;
+use crate::fleet::feeder::Feeder;
+use freeboard_tests::{Port, Scratch, Signal, eventually, freeboard, http_get};
 use std::{collections::BTreeMap, ffi::OsString, fs};
 
 fn open(path: &str, access: Access) -> freeboard_runtime::Result<Log> {
@@ -92,4 +93,29 @@ fn readers_and_refused_writers_change_nothing() {
     assert!(open(&folder.path("missing"), Access::Read).err().unwrap().to_string().contains("there is no log"));
     assert!(open(&folder.path(""), Access::Write).err().unwrap().to_string().contains("not a file"));
     assert!(files(&folder) == before);
+}
+
+#[test]
+fn the_stages_may_be_separate_processes_and_a_second_one_is_refused() {
+    let (folder, port) = (Scratch::new(), Port::reserve());
+    let path = folder.path("new/log");
+    let service = |stage| freeboard([stage, "--log", &path]);
+    let mut services = [service("aggregator").spawn(), service("policy").args(["--listen", &port.to_string()]).spawn()];
+    let _watcher = Feeder::start(&open(&path, Access::Write).unwrap(), "a");
+    let wanted = [
+        r#"freeboard_decisions_total{cluster="a",type="headroom",verdict="ALLOW"} 1"#,
+        r#"freeboard_decision_latency_seconds_count{cluster="a"} 1"#,
+        r#"freeboard_stage_lag_seconds{cluster="a",stage="policy"} "#,
+        "# HELP freeboard_stage_lag_seconds ",
+    ];
+    eventually("the policy's own metrics", || {
+        let text = http_get(&port, "/metrics").unwrap_or_default().1;
+        if wanted.iter().all(|line| text.contains(line)) { Ok(()) } else { Err(text) }
+    });
+    assert_eq!(["/healthz", "/readyz"].map(|path| http_get(&port, path).unwrap().0), [200; 2]);
+    assert!(service("aggregator").run().expect(2).stderr.contains("another aggregator is writing"));
+    for (service, signal) in services.iter_mut().zip([Signal::TERM, Signal::INT]) {
+        service.signal(signal);
+        assert!(service.wait().expect(0).stderr.contains("released the cluster"));
+    }
 }

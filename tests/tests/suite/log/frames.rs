@@ -1,10 +1,12 @@
 //! Small frames whose content tells their number.
 
+pub use crate::history::numbers;
+
 use freeboard_proto::{
     Timestamp,
     v1::{Event, Keyframe, ObjectKey, Source, Tick, event::Kind, source},
 };
-use freeboard_runtime::{Edge, Framed, Log, Start, Writer};
+use freeboard_runtime::{Framed, Log, Start, Writer};
 use std::ops::RangeInclusive;
 
 /// Frames 1, 11, 21 and so on are keyframes.
@@ -39,9 +41,4 @@ pub fn commit(writer: &mut Writer<Event>, frames: RangeInclusive<u64>, objects: 
 
 pub fn all<R: Framed>(log: &Log, cluster: &str, start: Start) -> Vec<R> {
     log.read(cluster, start).unwrap().map(Result::unwrap).collect()
-}
-
-pub fn numbers(records: &[impl Framed]) -> Vec<u64> {
-    let closed = |edge| if let Edge::Tick { frame, .. } = edge { Some(frame) } else { None };
-    records.iter().map(Framed::edge).filter_map(closed).collect()
 }

@@ -3,7 +3,9 @@
 use super::frames::*;
 use freeboard_proto::{topics::Topic, v1::Event};
 use freeboard_runtime::{Access, Log, Start, kafka::Options};
-use freeboard_tests::{Broker, Port, eventually};
+use freeboard_tests::{Broker, PATIENCE, Port, eventually, steadily};
+use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
+use std::{thread, time::Duration};
 use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 
 fn open(url: &str, change: impl FnOnce(&mut Options)) -> freeboard_runtime::Result<Log> {
@@ -20,6 +22,24 @@ pub fn a_prefix_keeps_logs_apart(broker: &Broker) {
     assert_eq!(keys, ["keyframe", "pods/ns/1-0", "tick/1"]);
     let missing = open(&broker.url(), |_| {}).unwrap().read::<Event>("prod", Start::Oldest).err().expect("a refusal");
     assert!(missing.exit_status() == 2 && missing.to_string().contains("--topic-prefix"), "{missing}");
+}
+
+/// Records behind it are committed but cannot be read yet, so a writer would redo their frames.
+pub fn a_position_is_never_read_from_behind_an_open_transaction(broker: &Broker) {
+    let log = open(&broker.url(), |_| {}).unwrap();
+    let mut first = log.write::<Event>("hanging").unwrap();
+    let stray: BaseProducer = broker.client_config().set("transactional.id", "stray").create().unwrap();
+    stray.init_transactions(PATIENCE).and_then(|()| stray.begin_transaction()).unwrap();
+    stray.send(BaseRecord::<(), _>::to("freeboard.hanging.events").payload("stray")).unwrap();
+    stray.flush(PATIENCE).unwrap();
+    append(&mut first, 1..=1, 1);
+    first.commit().unwrap();
+    thread::scope(|scope| {
+        let second = scope.spawn(|| eventually("the second writer", || log.write::<Event>("hanging")).head());
+        steadily(Duration::from_secs(2), "the second writer waits", || !second.is_finished());
+        stray.abort_transaction(PATIENCE).unwrap();
+        assert_eq!(second.join().unwrap().map(|head| head.frame), Some(1));
+    });
 }
 
 pub fn topics_that_would_lose_data_are_refused(broker: &Broker) {

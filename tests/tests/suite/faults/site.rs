@@ -1,0 +1,227 @@
+//! The servers, the services and a consumer, and the ways to hurt them.
+
+use super::churn::{Pulse, is_fresh};
+use crate::{
+    fleet::feeder::Feeder,
+    history::{History, is_readable},
+};
+use freeboard_model::{Config, kinds};
+use freeboard_normalize::Normalizer;
+use freeboard_proto::{
+    topics::Topic,
+    v1::{Decision, Event, Object},
+};
+use freeboard_runtime::{Access, Log, Role, Start, kafka::Options};
+use freeboard_tests::{
+    Broker, Consumer, ControlPlane, Freeboard, Process, Scratch, Signal, Snapshot, broker, control_plane::ALL_RIGHTS,
+    eventually, freeboard, tools::announce,
+};
+use jiff::Timestamp;
+use rdkafka::consumer::{BaseConsumer, Consumer as _};
+use std::{collections::BTreeMap, fs, thread, time::Duration};
+
+const CLUSTER: &str = "prod";
+pub const CONFIG: &str = "staleAfter: 9s";
+const CHURNED: [&str; 3] = [kinds::PODS, kinds::NODES, kinds::QUOTAS];
+const ALL_BUT_PODS: &str = r#"
+- {apiGroups: [""], verbs: [get, list, watch], resources: [nodes, namespaces, resourcequotas, limitranges, services,
+    persistentvolumeclaims, persistentvolumes, replicationcontrollers]}
+- {apiGroups: [apps, batch, scheduling.k8s.io, node.k8s.io, storage.k8s.io, resource.k8s.io], verbs: ["*"], resources: ["*"]}
+"#;
+
+pub struct Site {
+    services: BTreeMap<Role, Process>,
+    /// Plain consumers of the decision topics, which stay connected through every fault, and what they have seen.
+    consumers: BTreeMap<Topic, (Consumer, Vec<broker::Message>)>,
+    log: Log,
+    pub cluster: ControlPlane,
+    broker: Broker,
+    brokers: usize,
+    kubeconfig: String,
+    folder: Scratch,
+}
+
+fn name(topic: Topic) -> String {
+    topic.name("freeboard", CLUSTER)
+}
+
+impl Site {
+    pub fn start(brokers: usize) -> Option<Self> {
+        let (cluster, broker) =
+            (ControlPlane::start()?, Broker::with(broker::Options { nodes: brokers, ..Default::default() })?);
+        let log = Log::open(&broker.url().parse().unwrap(), &Options::default(), Access::Write).unwrap();
+        let (kubeconfig, folder) = (cluster.user("watcher", ALL_RIGHTS), Scratch::new());
+        folder.write("config.yaml", CONFIG);
+        let (services, consumers) = Default::default();
+        let mut site = Self { services, consumers, log, cluster, broker, brokers, kubeconfig, folder };
+        Role::ALL.into_iter().for_each(|role| drop(site.replace(role)));
+        site.consumers = Topic::DECISIONS.map(|topic| (topic, (site.broker.consumer(&name(topic)), Vec::new()))).into();
+        Some(site)
+    }
+
+    fn command(&self, name: &str, cluster: &str) -> Freeboard {
+        freeboard([name, "--log", &self.broker.url(), "--cluster", cluster]).kubeconfig(&self.kubeconfig)
+    }
+
+    /// Starts a service, and returns the one that it replaces.
+    fn replace(&mut self, role: Role) -> Option<Process> {
+        let flags = match role {
+            Role::Watcher => ["--config".into(), self.folder.path("config.yaml")],
+            _ => ["-X".into(), "session.timeout.ms=2000".into()],
+        };
+        self.services.insert(role, self.command(role.name(), CLUSTER).args(flags).spawn())
+    }
+
+    /// Waits until the consumer sees a decision or a heartbeat from a frame made after now.
+    pub fn wait_for_news(&mut self) {
+        let since = Timestamp::now();
+        eventually("a decision from a new frame", || {
+            for (role, service) in &mut self.services {
+                assert_eq!(service.exit_code(), None, "the {role} has ended");
+            }
+            for (consumer, seen) in self.consumers.values_mut() {
+                seen.extend(std::iter::from_fn(|| consumer.poll(Duration::from_millis(5))));
+            }
+            let last = self.consumers[&Topic::Headroom].1.last();
+            last.is_some_and(|record| since < record.decode::<Decision>().time.unwrap().into())
+        });
+    }
+
+    /// Neither a dump nor another cluster's watcher gets into a live log, and its own watcher notices nothing.
+    pub fn refuse_other_sources(&mut self) {
+        let dump = self.cluster.kubectl(["get", "nodes", "-o", "json"]).expect(0).stdout;
+        let refusal = self.command("run", CLUSTER).args(["--dump", "-"]).stdin(dump).run().expect(2).stderr;
+        assert!(refusal.contains("cannot take dumps"), "{refusal}");
+        let elsewhere = Feeder::start(&self.log, "elsewhere");
+        let head = || self.log.head("elsewhere", Topic::Events).ok().flatten().map(|head| head.frame);
+        eventually("another cluster's log", head);
+        let refusal = self.command("watcher", "elsewhere").run().expect(2).stderr;
+        assert!(refusal.contains("has the UID elsewhere"), "{refusal}");
+        let before = head();
+        elsewhere.cordon(true);
+        eventually("its watcher to carry on", || head() > before);
+        self.wait_for_news();
+        assert!(!self.services[&Role::Watcher].stderr().contains("cannot write"));
+    }
+
+    pub fn kill(&mut self, role: Role) {
+        self.services.get_mut(&role).unwrap().kill();
+        self.replace(role);
+    }
+
+    pub fn pause(&mut self, role: Role) {
+        self.services[&role].signal(Signal::STOP);
+        let mut zombie = self.replace(role).unwrap();
+        self.wait_for_news();
+        let said = zombie.stderr().len();
+        zombie.signal(Signal::CONT);
+        if role == Role::Watcher {
+            return expect_fenced(zombie);
+        }
+        let has_noticed =
+            |it: &Process| ["taken over", "released"].iter().any(|sign| it.stderr()[said..].contains(sign));
+        zombie.until("the woken replica to notice", has_noticed);
+        self.wait_for_news();
+        zombie.terminate().expect(0);
+    }
+
+    pub fn second_watcher(&mut self) {
+        expect_fenced(self.replace(Role::Watcher).unwrap());
+    }
+
+    pub fn kill_leader(&mut self, topic: Topic) {
+        let client: BaseConsumer = self.broker.client_config().create().unwrap();
+        let leader = eventually("a leader", || {
+            let metadata = client.fetch_metadata(Some(&name(topic)), Duration::from_secs(10)).ok()?;
+            usize::try_from(metadata.topics().first()?.partitions().first()?.leader()).ok()
+        });
+        self.broker.kill(leader);
+        if self.brokers > 2 {
+            self.wait_for_news();
+        }
+        self.broker.start_stopped();
+    }
+
+    pub fn revoke_rights(&mut self) {
+        for (rules, is_allowed) in [(ALL_BUT_PODS, false), (ALL_RIGHTS, true)] {
+            self.cluster.grant("watcher", rules);
+            eventually("the gap to open or close", || {
+                self.logged().is_ok_and(|it| is_readable(&it, "pods") == is_allowed)
+            });
+        }
+    }
+
+    /// Kills every broker for a time, through which the watcher's memory must stay flat.
+    pub fn outage(&mut self, duration: Duration) {
+        let status = format!("/proc/{}/status", self.services[&Role::Watcher].id());
+        let resident_kib = || -> u64 {
+            let status = fs::read_to_string(&status).unwrap();
+            status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+        };
+        (0..self.brokers).for_each(|node| self.broker.kill(node));
+        let sample = |_| {
+            thread::sleep(duration / 10);
+            resident_kib()
+        };
+        let samples: Vec<_> = [resident_kib()].into_iter().chain((0..10).map(sample)).collect();
+        self.broker.start_stopped();
+        let back = Timestamp::now();
+        self.wait_for_news();
+        let took = Timestamp::now().duration_since(back);
+        announce(&format!(
+            "the watcher's KiB through {duration:?} without a broker: {samples:?}; news came {took:.1?} later"
+        ));
+        assert!(samples[10] < samples[2] + samples[2] / 10, "the watcher's memory grew");
+    }
+
+    fn logged(&self) -> freeboard_runtime::Result<Snapshot> {
+        let mut snapshot = Snapshot::default();
+        self.log.read::<Event>(CLUSTER, Start::Latest)?.try_for_each(|event| event.map(|it| snapshot.apply(&it)))?;
+        Ok(snapshot)
+    }
+
+    /// The objects of the churned kinds, as the API server has them.
+    fn truth(&self) -> Vec<Object> {
+        let normalizer = Normalizer::new(&Config::default(), &[]).unwrap();
+        let mut objects = Vec::new();
+        for resource in CHURNED {
+            let listed = self.cluster.list(resource, "").into_iter();
+            objects.extend(listed.map(|it| normalizer.object(resource, it.to_string().as_bytes()).object.unwrap()));
+        }
+        objects.sort_by_key(|object| object.key.clone());
+        objects
+    }
+
+    /// With the churn over: lets everything catch up, checks the whole log, and says how long it is.
+    pub fn judge(mut self, pulses: &[Pulse]) -> String {
+        let truth = self.truth();
+        eventually("the log to hold what the cluster holds", || {
+            let logged = self.logged().unwrap_or_default().objects.into_iter();
+            logged.filter(|(key, _)| CHURNED.contains(&key.resource.as_str())).map(|(_, it)| it).eq(truth.clone())
+        });
+        for role in Role::ALL {
+            let head = |topic| self.log.head(CLUSTER, topic).unwrap().unwrap().frame;
+            eventually("a stage to catch up", || {
+                role == Role::Watcher || head(role.outputs()[0]) == head(Topic::Events)
+            });
+            self.services.get_mut(&role).unwrap().terminate().expect(0);
+            // Returns once the markers of the service's last commit are written.
+            self.log.store().fence(CLUSTER, role).unwrap();
+        }
+        let history = History::read(|topic| {
+            let (mut consumer, mut seen) =
+                self.consumers.remove(&topic).unwrap_or_else(|| (self.broker.consumer(&name(topic)), Vec::new()));
+            seen.extend(consumer.drain());
+            seen.into_iter().map(|record| record.value).collect()
+        });
+        history.check(|tick, logged| is_fresh(pulses, tick, logged)).unwrap_or_else(|finding| panic!("{finding}"));
+        self.command("replay", CLUSTER).run().expect(0);
+        let frames = crate::history::numbers(&history.events).len();
+        format!("{frames} frames and {:?} records on the decision topics", history.decisions.map(|it| it.len()))
+    }
+}
+
+fn expect_fenced(mut watcher: Process) {
+    let stderr = watcher.wait().expect(3).stderr;
+    assert!(stderr.contains("taken over"), "{stderr}");
+}

@@ -1,0 +1,181 @@
+//! How the real stages restart.
+
+use super::Place;
+use crate::{fleet::feeder::two_nodes, history::stored};
+use freeboard::stages::{AggregatorStage, PolicyStage};
+use freeboard_model::RULES;
+use freeboard_proto::{
+    Record, Timestamp,
+    topics::Topic,
+    v1::{Event, JournalEntry, Projection, journal_entry, projection},
+};
+use freeboard_runtime::{
+    Access, Log, Result, Runner, Start,
+    store::{Cursor, Entry, Membership, Offset, Pace, Role, Sink, Store},
+};
+use freeboard_tests::{Scratch, tools::announce};
+use freeboard_watcher::{DUMPS, Framer, Recorder};
+use prost::Message;
+use std::{
+    ops::{Range, RangeInclusive},
+    sync::{
+        Arc,
+        atomic::{AtomicU64, Ordering},
+    },
+    time::{Duration, Instant},
+};
+
+/// Appends frames in which a node is cordoned and uncordoned, with a keyframe in every hundred, and decides them.
+fn extend(log: &Log, cluster: &str, frames: RangeInclusive<u64>) {
+    let mut writer = log.write_events(cluster, &DUMPS).unwrap();
+    let mut framer = Framer::new(cluster, DUMPS, [1; 16]);
+    log.read::<Event>(cluster, Start::Latest).unwrap().for_each(|event| framer.restore(event.unwrap()));
+    for frame in frames {
+        let out = &mut |event: &Event, bytes: &[u8]| writer.append_encoded(event, bytes);
+        let taken = Timestamp { seconds: 1_700_000_000 + frame.cast_signed(), nanos: 0 };
+        if frame % 100 == 50 { framer.keyframe(out) } else { framer.dump(two_nodes(frame % 2 == 0), taken, out) }
+            .unwrap();
+    }
+    writer.commit().and_then(|()| writer.settle()).unwrap();
+    Runner::<AggregatorStage>::new(log, cluster).catch_up().unwrap();
+    Runner::<PolicyStage>::new(log, cluster).catch_up().unwrap();
+}
+
+pub fn a_restart_reads_no_more_of_a_log_ten_times_longer(place: &Place) {
+    let (log, cluster) = (place.open(), place.cluster);
+    let restart = |frames: RangeInclusive<u64>| {
+        extend(&log, cluster, frames.clone());
+        let reads = Arc::new(AtomicU64::new(0));
+        let (counted, started) =
+            (Log::over(Arc::new(Counting { inner: log.clone(), reads: reads.clone() })), Instant::now());
+        Recorder::open(&counted, cluster, &DUMPS, [2; 16]).unwrap();
+        Runner::<AggregatorStage>::new(&counted, cluster).step(Duration::ZERO).unwrap();
+        Runner::<PolicyStage>::new(&counted, cluster).step(Duration::ZERO).unwrap();
+        let (reads, took) = (reads.load(Ordering::Relaxed), started.elapsed());
+        announce(&format!("{} frames: restarting all three read {reads} records in {took:.2?}", frames.end()));
+        reads
+    };
+    let (short, long) = (restart(1..=500), restart(501..=5_000));
+    assert!(long <= short + short / 10, "{short} records, then {long}");
+}
+
+#[test]
+fn new_rules_restate_the_projections_and_repeat_no_decision() {
+    let folder = Scratch::new();
+    let [written, aged] =
+        ["written", "aged"].map(|name| Log::embedded(folder.path(name).as_ref(), Access::Write).unwrap());
+    extend(&written, "a", 1..=3);
+    copy_under_older_rules(&written, &aged);
+    extend(&aged, "a", 4..=4);
+    extend(&aged, "a", 5..=5);
+    extend(&written, "a", 4..=5);
+
+    assert_eq!(aged.head("a", Topic::Events).unwrap().unwrap().keyframe, 1);
+    assert_eq!(aged.head("a", Topic::Projections).unwrap().unwrap().keyframe, 4, "one restatement, and no second");
+    let opening = aged.read::<Projection>("a", Start::Latest).unwrap().next().unwrap().unwrap();
+    assert!(matches!(opening.kind, Some(projection::Kind::Keyframe(keyframe)) if keyframe.rules == RULES));
+    let decided = |log: &Log| log.read_decisions("a", Topic::Headroom).unwrap().collect::<Result<Vec<_>>>().unwrap();
+    assert_eq!(decided(&aged), decided(&written));
+    let view = |log| {
+        let mut policy = Runner::<PolicyStage>::new(log, "a");
+        policy.catch_up().unwrap();
+        policy.inspect(|policy| policy.view().pools().map(|pool| (pool.name, pool.ready_nodes)).collect::<Vec<_>>())
+    };
+    assert_eq!(view(&aged), Some(vec![("cluster".into(), 2)]), "the row of the old rules is forgotten");
+}
+
+/// The older rules also had a pool that today's do not.
+fn copy_under_older_rules(from: &Log, to: &Log) {
+    for role in Role::ALL {
+        let mut sink = to.store().fence("a", role).unwrap();
+        for &topic in role.outputs() {
+            for Entry { key, value, mark, .. } in stored(from, "a", topic) {
+                aged(topic, value).iter().for_each(|value| sink.append(topic, &key, value, mark.as_ref()).unwrap());
+            }
+        }
+        sink.commit().unwrap();
+    }
+}
+
+fn aged(topic: Topic, value: Vec<u8>) -> Vec<Vec<u8>> {
+    match topic {
+        Topic::Projections => {
+            let mut row = Projection::read(&value).unwrap();
+            match &mut row.kind {
+                Some(projection::Kind::Keyframe(keyframe)) => keyframe.rules -= 1,
+                Some(projection::Kind::Pool(pool)) => {
+                    pool.name = "obsolete".into();
+                    return vec![value, row.encode_to_vec()];
+                }
+                _ => {}
+            }
+            vec![row.encode_to_vec()]
+        }
+        Topic::Journal => {
+            let mut entry = JournalEntry::read(&value).unwrap();
+            match &mut entry.kind {
+                Some(journal_entry::Kind::Keyframe(keyframe)) => keyframe.rules -= 1,
+                Some(journal_entry::Kind::Tick(tick)) => tick.rules -= 1,
+                _ => {}
+            }
+            vec![entry.encode_to_vec()]
+        }
+        _ => vec![value],
+    }
+}
+
+/// Counts the records that are read through it.
+struct Counting<T> {
+    inner: T,
+    reads: Arc<AtomicU64>,
+}
+
+impl Store for Counting<Log> {
+    fn clusters(&self) -> Result<Vec<String>> {
+        self.inner.clusters()
+    }
+
+    fn prepare(&self, cluster: &str, role: Role) -> Result<()> {
+        self.inner.store().prepare(cluster, role)
+    }
+
+    fn cursor(&self, cluster: &str, topic: Topic, pace: Pace) -> Result<Box<dyn Cursor>> {
+        Ok(Box::new(Counting { inner: self.inner.store().cursor(cluster, topic, pace)?, reads: self.reads.clone() }))
+    }
+
+    fn fence(&self, cluster: &str, role: Role) -> Result<Box<dyn Sink>> {
+        self.inner.store().fence(cluster, role)
+    }
+
+    fn trim(&self, cluster: &str, topic: Topic, before: Offset) -> Result<()> {
+        self.inner.store().trim(cluster, topic, before)
+    }
+
+    fn join(&self, role: Role, input: Topic, only: Option<&str>) -> Result<Box<dyn Membership>> {
+        self.inner.store().join(role, input, only)
+    }
+}
+
+impl Cursor for Counting<Box<dyn Cursor>> {
+    fn span(&mut self) -> Result<Range<Offset>> {
+        self.inner.span()
+    }
+
+    fn seek(&mut self, offset: Offset) -> Result<()> {
+        self.inner.seek(offset)
+    }
+
+    fn position(&self) -> Offset {
+        self.inner.position()
+    }
+
+    fn next_before(&mut self, end: Offset) -> Result<Option<Entry>> {
+        self.reads.fetch_add(1, Ordering::Relaxed);
+        self.inner.next_before(end)
+    }
+
+    fn follow(&mut self, wait: Duration) -> Result<Option<Entry>> {
+        self.reads.fetch_add(1, Ordering::Relaxed);
+        self.inner.follow(wait)
+    }
+}

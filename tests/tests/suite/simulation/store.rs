@@ -1,0 +1,293 @@
+//! A broker in memory with Kafka's transactions: holes in offsets, aborted records, a last stable offset and epochs.
+//!
+//! Before each call it asks the schedule what happens, and the schedule may let others run first.
+
+use freeboard_proto::topics::Topic;
+use freeboard_runtime::{
+    Error, ErrorKind, Result,
+    store::{Cursor, Entry, Mark, Membership, Offset, Pace, Role, Sink, Store},
+};
+use std::{
+    cell::RefCell,
+    ops::Range,
+    rc::Rc,
+    sync::{Arc, Mutex, MutexGuard},
+    time::Duration,
+};
+
+/// The calls at which something may happen.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Call {
+    Fence,
+    Open,
+    Append,
+    Commit,
+    Trim,
+}
+
+/// What happens to a call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Fate {
+    Succeeds,
+    /// It fails, and has no effect.
+    Lost,
+    /// It fails, after it has had its effect.
+    Unanswered,
+    /// It fails, and a commit has its effect one topic at a time, at the latest when its writer is fenced.
+    Delayed,
+}
+
+/// A guarantee that is taken away, to show that the checker notices.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Sabotage {
+    /// A replaced writer may go on writing.
+    NoFencing,
+    /// The journal, which holds the policy's position, commits after the decisions rather than with them.
+    PositionApart,
+}
+
+type Schedule = Rc<dyn Fn(Role, Call) -> Fate>;
+
+thread_local! {
+    /// A store must be `Sync`, which the simulation around it is not.
+    pub static SCHEDULE: RefCell<Option<Schedule>> = const { RefCell::new(None) };
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Status {
+    Open(usize),
+    /// Its commit is certain, but its marker is still to be written.
+    Preparing(usize),
+    Committed,
+    Aborted,
+}
+
+#[derive(Default)]
+struct Partition {
+    /// By offset. A marker is an aborted record.
+    records: Vec<(Entry, Status)>,
+    start: usize,
+    stable: usize,
+}
+
+impl Partition {
+    fn push(&mut self, key: &str, value: &[u8], mark: Option<&Mark>, status: Status) {
+        let offset = self.records.len() as Offset;
+        self.records.push((Entry { offset, key: key.into(), value: value.into(), mark: mark.copied() }, status));
+    }
+
+    fn change(&mut self, outcome: impl Fn(Status) -> Option<Status>) {
+        let mut has_ended = false;
+        for (_, status) in &mut self.records[self.stable..] {
+            if let Some(next) = outcome(*status) {
+                *status = next;
+                has_ended |= matches!(next, Status::Committed | Status::Aborted);
+            }
+        }
+        if has_ended {
+            self.push("", &[], None, Status::Aborted);
+        }
+        let is_settled = |(_, status): &&(Entry, Status)| matches!(status, Status::Committed | Status::Aborted);
+        self.stable += self.records[self.stable..].iter().take_while(is_settled).count();
+    }
+}
+
+#[derive(Default)]
+struct State {
+    partitions: [Partition; Topic::ALL.len()],
+    /// The latest producer of each role.
+    producers: [usize; Role::ALL.len()],
+}
+
+/// The broker, with one cluster.
+#[derive(Clone, Default)]
+pub struct Broker {
+    state: Arc<Mutex<State>>,
+    sabotage: Option<Sabotage>,
+}
+
+impl Broker {
+    pub fn new(sabotage: Option<Sabotage>) -> Self {
+        Self { state: Arc::default(), sabotage }
+    }
+
+    /// The broker as a process in this role sees it.
+    pub fn client(&self, role: Role) -> Arc<dyn Store> {
+        Arc::new(Client { broker: self.clone(), role })
+    }
+
+    /// Writes the markers of the delayed commits on one topic.
+    pub fn write_markers(&self, topic: Topic) {
+        let finish = |status| matches!(status, Status::Preparing(_)).then_some(Status::Committed);
+        self.state().partitions[topic as usize].change(finish);
+    }
+
+    /// All that a `read_committed` consumer has been able to see of a topic, trimmed or not.
+    pub fn committed(&self, topic: Topic) -> Vec<Entry> {
+        let partition = &self.state().partitions[topic as usize];
+        let committed = partition.records[..partition.stable].iter().filter(|(_, it)| *it == Status::Committed);
+        committed.map(|(entry, _)| entry.clone()).collect()
+    }
+
+    /// Whether any record of a topic has been trimmed.
+    pub fn is_trimmed(&self, topic: Topic) -> bool {
+        self.state().partitions[topic as usize].start > 0
+    }
+
+    fn state(&self) -> MutexGuard<'_, State> {
+        self.state.lock().unwrap()
+    }
+}
+
+#[derive(Clone)]
+struct Client {
+    broker: Broker,
+    role: Role,
+}
+
+impl Client {
+    fn fate(&self, call: Call) -> Fate {
+        SCHEDULE.with_borrow(Clone::clone).map_or(Fate::Succeeds, |schedule| schedule(self.role, call))
+    }
+
+    fn attempt<T>(&self, call: Call, effect: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.fate(call) {
+            Fate::Succeeds => effect(),
+            Fate::Lost => Err(no_answer()),
+            Fate::Unanswered | Fate::Delayed => effect().and(Err(no_answer())),
+        }
+    }
+}
+
+fn no_answer() -> Error {
+    Error::new(ErrorKind::Unreachable, "the broker did not answer")
+}
+
+impl Store for Client {
+    fn clusters(&self) -> Result<Vec<String>> {
+        Ok(vec![super::CLUSTER.into()])
+    }
+
+    fn prepare(&self, _: &str, _: Role) -> Result<()> {
+        Ok(())
+    }
+
+    fn cursor(&self, _: &str, topic: Topic, _: Pace) -> Result<Box<dyn Cursor>> {
+        self.attempt(Call::Open, || Ok(Box::new(Consumer { broker: self.broker.clone(), topic, position: 0 }) as _))
+    }
+
+    fn fence(&self, _: &str, role: Role) -> Result<Box<dyn Sink>> {
+        self.attempt(Call::Fence, || {
+            let mut state = self.broker.state();
+            for &topic in role.outputs() {
+                state.partitions[topic as usize].change(|status| match status {
+                    Status::Open(_) => Some(Status::Aborted),
+                    Status::Preparing(_) => Some(Status::Committed),
+                    Status::Committed | Status::Aborted => None,
+                });
+            }
+            state.producers[role as usize] += 1;
+            Ok(Box::new(Producer { client: self.clone(), id: state.producers[role as usize] }) as _)
+        })
+    }
+
+    fn trim(&self, _: &str, topic: Topic, before: Offset) -> Result<()> {
+        self.attempt(Call::Trim, || {
+            let partition = &mut self.broker.state().partitions[topic as usize];
+            partition.start = partition.start.max(before as usize);
+            Ok(())
+        })
+    }
+
+    fn join(&self, _: Role, _: Topic, _: Option<&str>) -> Result<Box<dyn Membership>> {
+        unreachable!("the schedule says who works")
+    }
+}
+
+/// Dropping it leaves its transaction open, as a crash would.
+struct Producer {
+    client: Client,
+    id: usize,
+}
+
+impl Producer {
+    fn state(&self) -> Result<MutexGuard<'_, State>> {
+        let Client { broker, role } = &self.client;
+        let state = broker.state();
+        if state.producers[*role as usize] == self.id || broker.sabotage == Some(Sabotage::NoFencing) {
+            return Ok(state);
+        }
+        Err(Error::new(ErrorKind::Fenced, "another writer has taken over"))
+    }
+
+    fn commit_topics(&self, topics: &[Topic]) -> Result<()> {
+        let fate = self.client.fate(Call::Commit);
+        if fate != Fate::Lost {
+            let outcome = if fate == Fate::Delayed { Status::Preparing(self.id) } else { Status::Committed };
+            let mut state = self.state()?;
+            for &topic in topics {
+                state.partitions[topic as usize].change(|status| (status == Status::Open(self.id)).then_some(outcome));
+            }
+        }
+        if fate == Fate::Succeeds { Ok(()) } else { Err(no_answer()) }
+    }
+}
+
+impl Sink for Producer {
+    fn append(&mut self, topic: Topic, key: &str, value: &[u8], mark: Option<&Mark>) -> Result<()> {
+        self.client.attempt(Call::Append, || {
+            self.state().map(|mut state| state.partitions[topic as usize].push(key, value, mark, Status::Open(self.id)))
+        })
+    }
+
+    fn commit(&mut self) -> Result<()> {
+        if self.client.role == Role::Policy && self.client.broker.sabotage == Some(Sabotage::PositionApart) {
+            self.commit_topics(&Topic::DECISIONS)?;
+        }
+        self.commit_topics(self.client.role.outputs())
+    }
+
+    fn settle(&mut self) -> Result<()> {
+        Ok(())
+    }
+}
+
+struct Consumer {
+    broker: Broker,
+    topic: Topic,
+    position: usize,
+}
+
+impl Cursor for Consumer {
+    fn span(&mut self) -> Result<Range<Offset>> {
+        let partition = &self.broker.state().partitions[self.topic as usize];
+        Ok(partition.start as Offset..partition.stable as Offset)
+    }
+
+    fn seek(&mut self, offset: Offset) -> Result<()> {
+        self.position = offset as usize;
+        Ok(())
+    }
+
+    fn position(&self) -> Offset {
+        self.position as Offset
+    }
+
+    fn next_before(&mut self, end: Offset) -> Result<Option<Entry>> {
+        let partition = &self.broker.state().partitions[self.topic as usize];
+        if self.position < partition.start {
+            return Err(Error::new(ErrorKind::Unreachable, "the records were trimmed"));
+        }
+        while self.position < partition.stable.min(end as usize) {
+            self.position += 1;
+            if let (entry, Status::Committed) = &partition.records[self.position - 1] {
+                return Ok(Some(entry.clone()));
+            }
+        }
+        Ok(None)
+    }
+
+    fn follow(&mut self, _: Duration) -> Result<Option<Entry>> {
+        self.next_before(Offset::MAX)
+    }
+}
