@@ -1,6 +1,7 @@
 //! Acknowledging a hold: a person's write, under their own credentials. The policy alone decides what it releases.
 
-use crate::cluster::{Refusal, call, patch_params};
+use crate::cluster::{call, patch_params};
+use freeboard_apiserver::Failure;
 use freeboard_model::config::MemoryDefaults;
 use freeboard_model::holds::{MirroredState, Token};
 use freeboard_proto::v1::{Decision, Verdict, decision::Evidence};
@@ -26,11 +27,11 @@ pub enum AckError {
     Unknown(String),
 }
 
-impl From<Refusal> for AckError {
-    fn from(refusal: Refusal) -> Self {
-        match refusal.code {
-            Some(400..=499) => Self::Usage(format!("the API server refused: {refusal}")),
-            _ => Self::Unknown(refusal.to_string()),
+impl From<Failure> for AckError {
+    fn from(failure: Failure) -> Self {
+        match failure {
+            Failure::Forbidden(_) | Failure::Status { code: 400 | 422, .. } => Self::Usage(failure.to_string()),
+            _ => Self::Unknown(failure.to_string()),
         }
     }
 }
@@ -58,7 +59,9 @@ impl Ack<'_> {
         let user = user.ok_or_else(|| AckError::Unknown("the API server does not say who you are".into()))?;
         let (namespaces, mut tries) = (Api::<Namespace>::all(client), 1..TRIES);
         loop {
-            let namespace = call(namespaces.get(self.namespace)).await?;
+            let missing =
+                || AckError::Usage(format!("the cluster has no Namespace {:?}; check --context", self.namespace));
+            let namespace = call(namespaces.get_opt(self.namespace)).await?.ok_or_else(missing)?;
             self.check(&namespace)?;
             let annotations = json!({
                 &self.defaults.ack_annotation: self.token.to_string(),
@@ -68,7 +71,7 @@ impl Ack<'_> {
             let change =
                 json!({"metadata": {"resourceVersion": namespace.resource_version(), "annotations": annotations}});
             match call(namespaces.patch(self.namespace, &patch_params(FIELD_MANAGER), &Patch::Merge(change))).await {
-                Err(Refusal { code: Some(409), .. }) if tries.next().is_some() => {}
+                Err(Failure::Status { code: 409, .. }) if tries.next().is_some() => {}
                 outcome => return Ok(outcome.map(|_| user)?),
             }
         }

@@ -6,6 +6,7 @@ pub use write::{Write, patch_params};
 
 use crate::known::{Known, Shared};
 use crate::task::Setback;
+use freeboard_apiserver::Failure;
 use freeboard_model::config::Action;
 use freeboard_model::{Config, kinds};
 use freeboard_normalize::Normalizer;
@@ -19,36 +20,13 @@ use std::sync::{Arc, atomic::AtomicBool};
 use std::time::Duration;
 
 const PAGE: u32 = 500;
-/// The client itself would wait for ever, and retry some refusals for minutes.
+/// The client itself would wait for ever.
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(15);
 
-/// A request that did not succeed.
-#[derive(Debug, thiserror::Error)]
-#[error("{message}")]
-pub struct Refusal {
-    /// The HTTP status, if the API server answered.
-    pub code: Option<u16>,
-    message: String,
-}
-
-impl From<Refusal> for Setback {
-    fn from(refusal: Refusal) -> Self {
-        Self::Failed(refusal.message)
-    }
-}
-
-/// Awaits a call of the client, with a deadline, and words its error.
-pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Refusal> {
-    let (code, message) = match tokio::time::timeout(REQUEST_TIMEOUT, request).await {
-        Ok(Ok(reply)) => return Ok(reply),
-        Ok(Err(kube::Error::Api(status))) => (Some(status.code), status.message),
-        Ok(Err(error)) => {
-            let causes = std::iter::successors(Some(&error as &dyn std::error::Error), |error| error.source());
-            (None, format!("the API server cannot be reached: {}", causes.last().unwrap_or(&error)))
-        }
-        Err(_) => (None, format!("the API server did not answer within {REQUEST_TIMEOUT:?}")),
-    };
-    Err(Refusal { code, message })
+/// Awaits a call of the client, with a deadline.
+pub async fn call<T>(request: impl Future<Output = kube::Result<T>>) -> Result<T, Failure> {
+    let silent = |_| Failure::NoAnswer(format!("nothing came for {REQUEST_TIMEOUT:?}"));
+    Ok(tokio::time::timeout(REQUEST_TIMEOUT, request).await.map_err(silent)??)
 }
 
 /// An object as it is now.
@@ -112,7 +90,7 @@ impl<'a> Cluster<'a> {
     async fn send(
         &self,
         request: Result<http::Request<Vec<u8>>, kube::core::request::Error>,
-    ) -> Result<String, Refusal> {
+    ) -> Result<String, Failure> {
         call(async { self.client.request_text(request.map_err(kube::Error::BuildRequest)?).await }).await
     }
 
@@ -126,14 +104,14 @@ impl<'a> Cluster<'a> {
     pub async fn get(&self, key: &ObjectKey) -> Result<Option<(Fresh, Value)>, Setback> {
         let request = self.collection(&key.resource, &key.namespace).get(&key.name, &GetParams::default());
         let text = match self.send(request).await {
-            Err(Refusal { code: Some(404), .. }) => return Ok(None),
+            Err(Failure::NotFound) => return Ok(None),
             reply => reply?,
         };
         let (fresh, json) = (self.normalize(&key.resource, &text)?, parse(&text)?);
         Ok((!fresh.object.terminating).then_some((fresh, json)))
     }
 
-    /// Every object of a kind in a namespace.
+    /// Every object of a kind in a namespace. A custom kind that is not installed has none.
     pub async fn list(&self, resource: &str, namespace: &str) -> Result<Vec<Fresh>, Setback> {
         #[derive(Deserialize)]
         struct Page<'a> {
@@ -143,7 +121,10 @@ impl<'a> Cluster<'a> {
         }
         let (mut objects, mut params) = (Vec::new(), ListParams::default().limit(PAGE));
         loop {
-            let text = self.send(self.collection(resource, namespace).list(&params)).await?;
+            let text = match self.send(self.collection(resource, namespace).list(&params)).await {
+                Err(Failure::NotFound) if kinds::by_resource(resource).is_none() => return Ok(Vec::new()),
+                reply => reply?,
+            };
             let page: Page = parse(&text)?;
             for item in page.items.into_iter().flatten() {
                 objects.push(self.normalize(resource, item.get())?);
@@ -156,9 +137,8 @@ impl<'a> Cluster<'a> {
     }
 }
 
-fn parse<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Setback> {
-    // Not the error's text, which can quote the reply.
-    serde_json::from_str(reply).map_err(|_| Setback::Failed("the API server's reply is not the expected JSON".into()))
+fn parse<'a, T: Deserialize<'a>>(reply: &'a str) -> Result<T, Failure> {
+    serde_json::from_str(reply).map_err(|error| Failure::malformed(&error))
 }
 
 /// An annotation in an object's JSON.

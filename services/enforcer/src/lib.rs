@@ -14,7 +14,10 @@ mod task;
 
 use freeboard_runtime::{Log, Stop, telemetry::Monitor};
 use known::Shared;
-use std::sync::Arc;
+use std::{sync::Arc, time::Duration};
+
+/// How long a stop waits for the log to be closed in good order.
+const TIME_TO_CLOSE: Duration = Duration::from_secs(3);
 
 /// Why the enforcer has stopped. It outlasts everything else, such as a broker or an API server that is down.
 #[derive(Debug, thiserror::Error)]
@@ -59,13 +62,19 @@ impl Enforcer {
     /// Enforces until it is stopped. `cluster_uid` is that of the Namespace `kube-system`, as the client sees it.
     pub async fn run(self, client: Connect<'_>, cluster_uid: String, stop: &Stop) -> Result<(), Error> {
         let (shared, stop_following) = (self.shared.clone(), stop.clone());
-        let (done, followed) = tokio::sync::oneshot::channel();
+        let (done, mut followed) = tokio::sync::oneshot::channel();
         // Not a blocking task of the runtime, whose shutdown would wait for a call to a dead broker.
-        std::thread::spawn(move || done.send(follow::follow(&self.log, &cluster_uid, &shared, &stop_following)));
+        std::thread::spawn(move || {
+            let outcome = follow::follow(&self.log, &cluster_uid, &shared, &stop_following);
+            drop(self.log);
+            done.send(outcome)
+        });
         tokio::select! {
-            outcome = followed => outcome.expect("the thread that follows the log has panicked"),
+            outcome = &mut followed => return outcome.expect("the thread that follows the log has panicked"),
             never = dispatch::dispatch(&self.shared, client, self.dry_run) => match never {},
-            () = stop.requested() => Ok(()),
+            () = stop.requested() => {}
         }
+        let _ = tokio::time::timeout(TIME_TO_CLOSE, followed).await;
+        Ok(())
     }
 }

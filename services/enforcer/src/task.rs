@@ -1,5 +1,6 @@
 //! The units of the enforcer's work, and how one can end.
 
+use freeboard_apiserver::Failure;
 use freeboard_model::config::Action;
 use freeboard_proto::v1::ObjectKey;
 use std::{fmt, time::Duration};
@@ -51,6 +52,12 @@ pub enum Setback {
     /// The API server refused, or cannot be reached.
     #[error("{0}")]
     Failed(String),
+}
+
+impl From<Failure> for Setback {
+    fn from(failure: Failure) -> Self {
+        Self::Failed(failure.to_string())
+    }
 }
 
 impl Setback {

@@ -1,13 +1,12 @@
 //! The connection to a cluster's API server.
 
 mod capture;
-mod failure;
 mod kubeconfig;
 mod list;
 mod server;
 mod target;
 
-pub(crate) use failure::Failure;
+pub(crate) use freeboard_apiserver::Failure;
 pub(crate) use list::Pages;
 pub(crate) use server::Server;
 pub(crate) use target::{Target, counted_kinds};

@@ -1,7 +1,8 @@
 //! The one place where the enforcer changes the cluster, and so where the permit and the dry run are applied.
 
-use super::{Cluster, Fresh, Refusal, parse};
+use super::{Cluster, Fresh, parse};
 use crate::task::Setback;
+use freeboard_apiserver::Failure;
 use freeboard_proto::v1::ObjectKey;
 use kube::api::{DeleteParams, Patch, PatchParams, PostParams, Preconditions};
 use serde_json::{Value, json};
@@ -50,20 +51,20 @@ impl Cluster<'_> {
                 tracing::info!(%object, "done: {what}");
                 self.count("written");
                 self.wrote.store(true, Ordering::Relaxed);
-                parse(&reply).map(Some)
+                Ok(Some(parse(&reply)?))
             }
-            Err(Refusal { code: Some(404 | 409), .. }) => {
+            Err(Failure::NotFound | Failure::Status { code: 409, .. }) => {
                 self.count("conflict");
                 Err(Setback::Conflict)
             }
-            Err(refusal) => {
+            Err(failure) => {
                 self.count("failed");
-                Err(Setback::Failed(format!("cannot {what}: {refusal}")))
+                Err(Setback::Failed(format!("cannot {what}: {failure}")))
             }
         }
     }
 
-    async fn perform(&self, write: Write<'_>) -> Result<String, Refusal> {
+    async fn perform(&self, write: Write<'_>) -> Result<String, Failure> {
         let of = |key: &ObjectKey| self.collection(&key.resource, &key.namespace);
         let params = patch_params(FIELD_MANAGER);
         match write {
@@ -75,7 +76,7 @@ impl Cluster<'_> {
                 let (collection, name, change) = (of(&fresh.key), &fresh.key.name, conditional(fresh, change));
                 match self.send(collection.patch_subresource("status", name, &params, &change)).await {
                     // A CustomResourceDefinition need not have the subresource.
-                    Err(Refusal { code: Some(404), .. }) => self.send(collection.patch(name, &params, &change)).await,
+                    Err(Failure::NotFound) => self.send(collection.patch(name, &params, &change)).await,
                     reply => reply,
                 }
             }
@@ -87,7 +88,7 @@ impl Cluster<'_> {
         }
     }
 
-    async fn create(&self, key: &ObjectKey, object: &Value) -> Result<String, Refusal> {
+    async fn create(&self, key: &ObjectKey, object: &Value) -> Result<String, Failure> {
         let params = PostParams { field_manager: Some(FIELD_MANAGER.into()), ..PostParams::default() };
         self.send(self.collection(&key.resource, &key.namespace).create(&params, object.to_string().into_bytes())).await
     }
@@ -111,8 +112,8 @@ impl Cluster<'_> {
             "type": if is_warning { "Warning" } else { "Normal" }, "reason": reason, "message": message,
             "source": {"component": FIELD_MANAGER}, "firstTimestamp": now, "lastTimestamp": now, "count": 1,
         });
-        if let Err(refusal) = self.create(&ObjectKey::new("events", name, ""), &event).await {
-            tracing::warn!(namespace = name, "cannot leave an Event: {refusal}");
+        if let Err(failure) = self.create(&ObjectKey::new("events", name, ""), &event).await {
+            tracing::warn!(namespace = name, "cannot leave an Event: {failure}");
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Why a request failed, in words that are safe to log.
+//! Why a request to the API server failed, in words that are safe to log.
 
 use kube::{client::AuthError, core::Status};
 use std::error::Error;
@@ -8,18 +8,27 @@ const LONGEST_MESSAGE: usize = 400;
 
 /// A failed request.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-pub(crate) enum Failure {
+pub enum Failure {
     /// The server's message names the user, the verb and the resource.
     #[error("{0}; grant that permission with RBAC")]
     Forbidden(String),
+    /// There is no such object, or no such kind.
     #[error("the API server does not serve it")]
     NotFound,
+    /// They cannot be had, or are not accepted.
     #[error("the credentials do not work: {0}")]
     Credentials(String),
+    /// The connection failed, or stayed silent.
     #[error("no answer from the API server: {0}")]
     NoAnswer(String),
+    /// Any other refusal.
     #[error("the API server answered {code}: {message}")]
-    Status { code: u16, message: String },
+    Status {
+        /// The HTTP status.
+        code: u16,
+        /// What the server said.
+        message: String,
+    },
     /// The answer cannot be used, and asking again will not change that.
     #[error("{0}")]
     Unusable(String),
