@@ -77,10 +77,13 @@ impl Known {
         self.pods.then(|| with_zeros(list, [CPU, MEMORY]))
     }
 
-    /// The workloads that a budget is refusing.
+    /// The workloads that a budget is refusing. That there are none is known only with every controller in view.
     pub fn refusing(self, view: &View, ledger: &Ledger) -> Option<Vec<Workload>> {
-        let is_known = !ledger.counts_core_objects() || self.pods && ledger.row.gap.is_none();
-        is_known.then(|| view.refusing(ledger))
+        if !ledger.counts_core_objects() {
+            return Some(Vec::new());
+        }
+        let refused = (self.pods && ledger.row.gap.is_none()).then(|| view.refusing(ledger))?;
+        (!refused.is_empty() || view.coverage().gaps_in(kinds::CONTROLLERS).is_empty()).then_some(refused)
     }
 
     pub fn pool(self, row: PoolUsage) -> PoolFigures {

@@ -63,11 +63,6 @@ impl Progress {
     pub fn counting<R: Read>(&self, input: R) -> impl Read + use<R> {
         self.0.wrap_read(input)
     }
-
-    /// Takes the line away while something else is printed.
-    pub fn suspend<T>(&self, print: impl FnOnce() -> T) -> T {
-        self.0.suspend(print)
-    }
 }
 
 impl Drop for Progress {

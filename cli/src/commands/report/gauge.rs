@@ -23,9 +23,10 @@ pub fn rounded(resource: &str, amount: Quantity) -> String {
     format!("{digits}{}", UNITS[unit])
 }
 
-/// A resource list in a sentence: `6 cpu, 20Gi memory`.
+/// A resource list in a sentence: `6 cpu, 20Gi memory`. Devices come last.
 pub fn in_words(list: &Resources) -> String {
-    list.iter().map(|(name, amount)| format!("{} {name}", rounded(name, amount))).join(", ")
+    let in_order = list.iter().sorted_by_key(|(name, _)| name.contains('/'));
+    in_order.map(|(name, amount)| format!("{} {name}", rounded(name, amount))).join(", ")
 }
 
 /// One resource of a figure.

@@ -83,7 +83,9 @@ fn a_gap_leaves_figures_out_and_an_expired_heartbeat_makes_verdicts_unknown() {
         ],
     );
     assert!(text.contains("freeboard_valid_until_timestamp_seconds{cluster=\"default\"} 1577836840\n"), "{text}");
-    for hidden in ["_requested{", "_pending{", "_residual{", r#"type="used",resource="requests.cpu""#, "\"ALLOW\""] {
+    for hidden in
+        ["_requested{", "_pending{", "_residual{", "_refused_", r#"type="used",resource="requests.cpu""#, "\"ALLOW\""]
+    {
         assert!(!text.contains(hidden), "{hidden} is in\n{text}");
     }
 }

@@ -134,6 +134,9 @@ fn what_a_gap_hides_is_absent_and_never_zero() {
     assert_eq!(present(&report, &sums), ["pending", "pendingPods"]);
     assert_eq!(row(&report["namespaces"], "name", "ci")["requests"], list("1500m", "1Gi", "1"));
 
+    let report = desk.on_partial(&without("ReplicaSet"), JSON).run().expect(0).json();
+    assert_eq!(row(&report["budgets"], "subject", "quota/shop/compute").get("refusing"), None);
+
     let report = desk.on(&without("Pod"), JSON).run().expect(0).json();
     assert_eq!(report["scheduled"], with_gpu(list("0", "0", "0"), "0"));
 }
