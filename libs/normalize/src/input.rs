@@ -102,7 +102,7 @@ fn is_separator(text: &[u8]) -> bool {
 
 /// Comments and directives, and what kubectl and Helm write to standard error when they succeed.
 fn is_aside(text: &[u8]) -> bool {
-    text.starts_with(b"#") || text.starts_with(b"%YAML") || is_warning(text)
+    text.starts_with(b"#") || text.starts_with(b"//") || text.starts_with(b"%YAML") || is_warning(text)
 }
 
 fn is_warning(text: &[u8]) -> bool {
@@ -125,6 +125,8 @@ fn not_objects(text: &[u8]) -> Option<&'static str> {
     } else if starts(&["Error from server", "error: ", "Error: ", "The connection to the server", "Unable to connect"])
     {
         Some("this is the error message of the command that wrote the file; mend that, and run it again")
+    } else if starts(&["```"]) {
+        Some("this is a Markdown fence; remove it, and the one at the end")
     } else if starts(&["No resources found"]) {
         Some("kubectl found nothing, and printed no List; run `kubectl get` with `-A -o json`")
     } else if starts(&["PK\u{3}\u{4}", "k8s\0"]) || text.iter().take(512).any(|byte| *byte == 0) {

@@ -57,7 +57,9 @@ fn every_shape_of_dump_reads_the_same() {
         ("repeats", format!("{}\n{}\n{both}", pod("a", "9"), pod("b", "4GB"))),
         ("warnings", format!("Warning: v1 is old\nW0301 10:00:00.1 1 x.go:1] slow\n{both}\nWarning: again")),
         ("null items", format!(r#"{{"apiVersion": "v1", "items": null, "kind": "List"}} {both}"#)),
+        ("a comment", format!("// taken on Monday\n{both}")),
         ("YAML", yaml(&both)),
+        ("null items in YAML", format!("apiVersion: v1\nitems:\nkind: List\n---\n{}", yaml(&both))),
         ("YAML documents", format!("# a\n---\n{}---\n# none\n--- # b\n{}...\n---\nnull\n", yaml(&a), yaml(&b))),
         ("YAML Lists joined", format!("{}Warning: old\n{}", yaml(&of_a), yaml(&of_b))),
         ("a YAML array", yaml(&json!([a, b]))),
@@ -93,7 +95,7 @@ fn a_broken_file_is_refused_with_its_line() {
     let packed = gzip(whole.as_bytes());
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
     let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(10_000));
-    let cases: [(Vec<u8>, &str); 21] = [
+    let cases: [(Vec<u8>, &str); 23] = [
         (b"".into(), "dump: it is empty"),
         (b" \n# nothing\n---\n".into(), "dump: it is empty"),
         (whole.lines().take(9).collect::<Vec<_>>().join("\n").into(), "dump:9: the file ends in the middle"),
@@ -103,6 +105,8 @@ fn a_broken_file_is_refused_with_its_line() {
         (b"NAMESPACE   NAME   READY\nshop  a  1/1\n".into(), "dump:1: this is a table"),
         (b"\nError from server (Forbidden): no".into(), "dump:2: this is the error message"),
         (br#"{"kind": "Status", "apiVersion": "v1"}"#.into(), "dump:1: this is the API server's refusal"),
+        (b"```yaml\nkind: Pod\n```".into(), "dump:1: this is a Markdown fence"),
+        (b"42".into(), "dump:1: this is neither a Kubernetes object"),
         (b"hello".into(), "dump:1: this is text"),
         (b"PK\x03\x04\0\0".into(), "dump:1: this is not text"),
         (b"[\n{\"a\": 1}]".into(), "dump:2: this object lacks `apiVersion` or `kind`"),
@@ -208,4 +212,19 @@ fn other_kinds_are_kept_if_a_quota_or_a_tenant_counts_them_in_any_order() {
         ];
         assert_eq!(counted, want);
     }
+}
+
+#[test]
+fn a_counted_kind_is_unserved_only_if_a_complete_dump_defines_others() {
+    let mut quota = named("v1", "ResourceQuota", "counts");
+    quota["spec"] = json!({"hard": {"count/ghosts.example.com": 1, "count/mice.example.com": 1, "secrets": 1}});
+    let mut definition = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.example.com");
+    definition["spec"] = json!({"group": "example.com", "names": {"kind": "Mouse", "plural": "mice"}});
+    let unserved = |text: String, complete| {
+        let coverage = dumped(&normalizer(""), text.as_bytes(), complete).unwrap().coverage.into_values();
+        coverage.filter(|coverage| coverage.unserved).map(|coverage| coverage.resource).collect::<String>()
+    };
+    assert_eq!(unserved(format!("{quota}{definition}"), true), "ghosts.example.com");
+    assert_eq!(unserved(format!("{quota}{definition}"), false), "");
+    assert_eq!(unserved(quota.to_string(), true), "");
 }

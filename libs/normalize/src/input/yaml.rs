@@ -78,6 +78,7 @@ pub fn describe(error: &Error) -> String {
             let cause = serde_saphyr::UserMessageFormatter.format_message(error);
             format!("the YAML is broken: {}; check the indentation and the quotes", shown(&cause))
         }
+        Error::SerdeInvalidType { .. } => "this is neither a Kubernetes object nor a list of them".into(),
         _ => "the YAML has no form in JSON; look for a tag, a merge, or a key that is not plain text".into(),
     }
 }
@@ -173,7 +174,7 @@ impl<'de> DeserializeSeed<'de> for Entries<'_, '_> {
     type Value = ();
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<(), D::Error> {
-        deserializer.deserialize_seq(self)
+        deserializer.deserialize_any(self)
     }
 }
 
@@ -182,6 +183,10 @@ impl<'de> Visitor<'de> for Entries<'_, '_> {
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str("a list of objects")
+    }
+
+    fn visit_unit<E>(self) -> Result<(), E> {
+        Ok(())
     }
 
     fn visit_seq<A: SeqAccess<'de>>(self, mut entries: A) -> Result<(), A::Error> {
