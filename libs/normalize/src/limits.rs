@@ -13,7 +13,7 @@ pub const DEPTH: usize = 100;
 /// Levels of Lists within Lists.
 pub const LIST_DEPTH: usize = 8;
 /// Values that the aliases of one YAML document repeat.
-pub const ALIASED_VALUES: usize = 1_000_000;
+pub const ALIASED_VALUES: usize = 250_000;
 /// Bytes of a CEL expression.
 pub const EXPRESSION_BYTES: usize = 2_048;
 /// Levels of operators and calls in a CEL expression.
