@@ -204,8 +204,11 @@ impl MirroredState {
         };
         let hold = match (written(json.hold), positive(json.target)?) {
             (None, None) => None,
-            // An id never has a colon, so a whole token in its place is unambiguous.
-            (Some(id), Some(target)) => Some(Token { id: Token::parse(&id).map_or(id, |token| token.id), target }),
+            // Our ids have no colon, so a whole token in the place of one is unambiguous.
+            (Some(id), Some(target)) => {
+                let whole = Token::parse(&id).filter(|token| !token.id.is_empty() && !token.id.contains(':'));
+                Some(Token { id: whole.map_or(id, |token| token.id), target })
+            }
             _ => return unreadable("it has a hold without a target, or a target without a hold".into()),
         };
         Ok(Self { last_limit: positive(json.last_limit)?, hold, reason: json.reason.unwrap_or_default() })
@@ -234,6 +237,15 @@ mod tests {
         let state = MirroredState::parse(text).unwrap();
         assert_eq!(state.hold, Token::parse("abc:2048Mi"));
         assert_eq!(state.to_json(), text);
+    }
+
+    #[test]
+    fn an_odd_hold_keeps_its_id_when_it_is_mirrored_again() {
+        for (hold, id) in [("abc:2Gi", "abc"), (":1", ":1"), ("a:1:2", "a:1:2")] {
+            let state = MirroredState::parse(&format!(r#"{{"version":1,"hold":"{hold}","target":"2Gi"}}"#)).unwrap();
+            assert_eq!(state.hold.as_ref().unwrap().id, id);
+            assert_eq!(MirroredState::parse(&state.to_json()), Ok(state));
+        }
     }
 
     #[test]
