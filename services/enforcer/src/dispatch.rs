@@ -13,6 +13,9 @@ const AT_ONCE: usize = 8;
 const LONGEST_SLEEP: Duration = Duration::from_millis(500);
 
 pub async fn dispatch(shared: &Shared, client: crate::Connect<'_>, dry_run: bool) -> Infallible {
+    metrics::describe_gauge!("freeboard_enforcer_active", "1 while the enforcer is caught up under a valid heartbeat.");
+    metrics::describe_gauge!("freeboard_enforcer_failing", "Subjects whose last write failed.");
+    metrics::describe_counter!("freeboard_enforcer_writes_total", "Writes to the cluster, by action and outcome.");
     let active = metrics::gauge!("freeboard_enforcer_active", "cluster" => shared.cluster.clone());
     let failing = metrics::gauge!("freeboard_enforcer_failing", "cluster" => shared.cluster.clone());
     let (mut agenda, mut running, mut last_permit) = (Agenda::default(), FuturesUnordered::new(), None);
