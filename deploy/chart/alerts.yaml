@@ -1,0 +1,125 @@
+# freeboard's alerts, as a Prometheus rule file. The chart and Compose both load it.
+#
+# `max by` drops the labels of the pod, so an alert survives a cluster's move to another replica. An expiry is compared
+# with the time of its own scrape, so a long scrape interval does not pass for staleness.
+groups:
+  - name: freeboard-decisions
+    rules:
+      - alert: FreeboardWorkloadsRefused
+        expr: |
+          label_replace(
+            max by (cluster, subject) (freeboard_refused_workloads) > 0,
+            "namespace", "$1", "subject", "[^/]+/([^/]+)/.+"
+          )
+          and on (cluster)
+          freeboard_valid_until_timestamp_seconds > timestamp(freeboard_valid_until_timestamp_seconds)
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} in {{ $labels.cluster }} is keeping pods from workloads: {{ $value }}."
+          runbook_url: docs/runbooks.md#freeboardworkloadsrefused
+
+      - alert: FreeboardBudgetExceeded
+        expr: |
+          label_replace(
+            max by (cluster, subject) (freeboard_verdict{reason="Exceeded"}),
+            "namespace", "$1", "subject", "[^/]+/([^/]+)/.+"
+          )
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} in {{ $labels.cluster }} is over its limit."
+          runbook_url: docs/runbooks.md#freeboardbudgetexceeded
+
+      - alert: FreeboardGateClosed
+        expr: max by (cluster, subject) (freeboard_verdict{subject=~"gate/.+", verdict="DENY"})
+        for: 15m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $labels.subject }} in {{ $labels.cluster }} is closed."
+          runbook_url: docs/runbooks.md#freeboardgateclosed
+
+      - alert: FreeboardHoldWaiting
+        expr: |
+          label_replace(
+            max by (cluster, subject) (freeboard_verdict{reason=~"Lowering|AwaitingAck|Blocked"}),
+            "namespace", "$1", "subject", "memory-default/(.+)"
+          )
+        for: 1h
+        labels: {severity: info}
+        annotations:
+          summary: "The default memory limit of {{ $labels.namespace }} in {{ $labels.cluster }} waits for a person."
+          runbook_url: docs/runbooks.md#freeboardholdwaiting
+
+  - name: freeboard-pipeline
+    rules:
+      - alert: FreeboardAbsent
+        expr: absent(freeboard_valid_until_timestamp_seconds)
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No freeboard policy reports on any cluster."
+          runbook_url: docs/runbooks.md#freeboardabsent
+
+      - alert: FreeboardClusterMissing
+        expr: |
+          max by (cluster) (max_over_time(freeboard_valid_until_timestamp_seconds[1d]))
+          unless on (cluster) freeboard_valid_until_timestamp_seconds
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "No freeboard policy reports on {{ $labels.cluster }} any more."
+          runbook_url: docs/runbooks.md#freeboardclustermissing
+
+      - alert: FreeboardHeartbeatExpired
+        # The policy also calls a heartbeat stale when it is dated in the future.
+        expr: |
+          group by (cluster) (
+            freeboard_valid_until_timestamp_seconds <= timestamp(freeboard_valid_until_timestamp_seconds)
+            or freeboard_verdict{reason="Stale"}
+          )
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: "The heartbeat of {{ $labels.cluster }} is not valid, so every decision is unknown."
+          runbook_url: docs/runbooks.md#freeboardheartbeatexpired
+
+      - alert: FreeboardGap
+        expr: count by (cluster) (max by (cluster, what) (freeboard_gap))
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Kinds or objects in {{ $labels.cluster }} that cannot be read or counted: {{ $value }}."
+          runbook_url: docs/runbooks.md#freeboardgap
+
+      - alert: FreeboardStageLagging
+        expr: max by (cluster, stage) (freeboard_stage_lag_seconds) > 10
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The {{ $labels.stage }} is {{ $value | humanizeDuration }} behind {{ $labels.cluster }}."
+          runbook_url: docs/runbooks.md#freeboardstagelagging
+
+      - alert: FreeboardStageStopped
+        expr: max by (cluster, stage) (freeboard_stage_stopped) == 1
+        for: 1m
+        labels: {severity: critical}
+        annotations:
+          summary: "A bad record or topic has stopped the {{ $labels.stage }} for {{ $labels.cluster }}."
+          runbook_url: docs/runbooks.md#freeboardstagestopped
+
+      - alert: FreeboardConfigRejected
+        expr: max by (cluster) (freeboard_config_rejected) == 1
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The config of {{ $labels.cluster }} is bad. The last good one stands until the watcher restarts."
+          runbook_url: docs/runbooks.md#freeboardconfigrejected
+
+      - alert: FreeboardEnforcerFailing
+        expr: max by (cluster) (freeboard_enforcer_failing) > 0
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Subjects that the enforcer of {{ $labels.cluster }} fails to write: {{ $value }}."
+          runbook_url: docs/runbooks.md#freeboardenforcerfailing
