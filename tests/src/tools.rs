@@ -16,11 +16,36 @@ pub fn cache() -> PathBuf {
     variable("FREEBOARD_TEST_CACHE").or_else(|| Some(user_cache()?.join("freeboard-rig"))).expect("HOME is set")
 }
 
-/// A program from conda-forge, such as `conda("kubernetes-helm", "helm")` or `conda("prometheus", "promtool")`.
+/// A program from conda-forge, such as `conda("kubernetes-helm", "helm")`.
 /// `package` may name a version, as in `buf=1`.
 pub fn conda(package: &str, program: &str) -> Option<PathBuf> {
     let name = package.split(['=', '<', '>']).next().unwrap_or(package);
     Some(conda_environment(name, &[package])?.join(program))
+}
+
+/// A program on `PATH`, or else from a Debian package, which is only unpacked: installing it could start a daemon.
+pub fn debian(package: &str, program: &str) -> Option<PathBuf> {
+    let unpack = |folder: &Path| {
+        require("apt-get", &format!("`{program}`, or use Debian"))?;
+        fs::create_dir_all(folder).expect("the cache is writable");
+        let script = r#"apt-get download "$1" && dpkg-deb --extract ./*.deb . && rm ./*.deb"#;
+        run_installer(package, Command::new("sh").args(["-c", script, "sh", package]).current_dir(folder));
+        Some(())
+    };
+    let unpacked = || Some(install_once(&format!("debian-{package}"), package, unpack)?.join("usr/bin").join(program));
+    on_path(program).or_else(unpacked)
+}
+
+/// The interpreter of a virtual environment with the packages of a `requirements.txt`.
+pub fn python(name: &str, requirements: &Path) -> Option<PathBuf> {
+    let recipe = fs::read_to_string(requirements).expect("the requirements are readable");
+    let folder = install_once(&format!("python-{name}"), &recipe, |folder| {
+        let python = require("python3", "Python 3.11 or later (Debian: python3-venv)")?;
+        run_installer(name, Command::new(python).args(["-m", "venv"]).arg(folder));
+        run_installer(name, Command::new(folder.join("bin/pip")).args(["install", "--quiet", "-r"]).arg(requirements));
+        Some(())
+    });
+    Some(folder?.join("bin/python"))
 }
 
 /// The `bin` folder of an environment with these packages.
@@ -61,14 +86,18 @@ pub(crate) fn lock_file(name: &str) -> File {
 
 /// Finds a program on `PATH`. Without it the test is skipped, aloud; with `CI=true` it fails.
 pub fn require(program: &str, what_to_install: &str) -> Option<PathBuf> {
-    let path = std::env::var_os("PATH").unwrap_or_default();
-    let found = std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file());
+    let found = on_path(program);
     if found.is_none() {
         let why = format!("`{program}` is not on PATH; install {what_to_install}");
         assert!(std::env::var("CI").as_deref() != Ok("true"), "{why}");
         announce(&format!("SKIPPED: {why}"));
     }
     found
+}
+
+fn on_path(program: &str) -> Option<PathBuf> {
+    let path = std::env::var_os("PATH").unwrap_or_default();
+    std::env::split_paths(&path).map(|folder| folder.join(program)).find(|file| file.is_file())
 }
 
 /// Prints a line that shows even when the test passes.

@@ -67,8 +67,13 @@ impl ControlPlane {
     /// The path of a kubeconfig for a user with these cluster-wide RBAC `rules`, a YAML list. With `[]` the user has
     /// only what other bindings give.
     pub fn user(&self, name: &str, rules: &str) -> String {
+        self.user_in(name, &[], rules)
+    }
+
+    /// Like [`user`](Self::user), for a member of these groups.
+    pub fn user_in(&self, name: &str, groups: &[&str], rules: &str) -> String {
         self.grant(name, rules);
-        self.site.write_kubeconfig(name, json!({"token": self.site.token("delegate"), "as": name}))
+        self.site.write_kubeconfig(name, json!({"token": self.site.token("delegate"), "as": name, "as-groups": groups}))
     }
 
     /// The path of a kubeconfig with a real token of a ServiceAccount, which is created if it is missing. Its rights

@@ -190,6 +190,21 @@ impl Api {
         self.request("DELETE", &self.path(resource, name), Some(&options)).unwrap();
     }
 
+    /// Defines a custom kind that keeps any field and has a status subresource, and waits until it is served.
+    /// `scope` is `Namespaced` or `Cluster`.
+    pub fn add_kind(&self, api_version: &str, kind: &str, plural: &str, scope: &str) {
+        let (group, version) = api_version.split_once('/').expect("a custom kind has a group");
+        self.apply_value(&json!({
+            "apiVersion": "apiextensions.k8s.io/v1", "kind": "CustomResourceDefinition",
+            "metadata": {"name": format!("{plural}.{group}")},
+            "spec": {"group": group, "scope": scope, "names": {"kind": kind, "plural": plural}, "versions": [{
+                "name": version, "served": true, "storage": true, "subresources": {"status": {}},
+                "schema": {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}},
+            }]},
+        }));
+        self.collection_of(&json!({"apiVersion": api_version, "kind": kind}));
+    }
+
     /// Creates a namespace.
     pub fn add_namespace(&self, name: &str) {
         self.apply_value(&json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}));

@@ -1,0 +1,150 @@
+//! What the chart renders.
+
+use super::helm::{Helm, is_read, rights};
+use super::{items, read, text, yaml};
+use freeboard_model::{Config, kinds};
+use freeboard_normalize::load_config;
+use freeboard_tests::cases::repository;
+use serde_json::{Value, json};
+use std::collections::BTreeSet;
+
+const KAFKA: &str = "kafka: {brokers: ['kafka:9092']}";
+
+fn of_kind<'a>(objects: &'a [Value], kind: &'a str) -> impl Iterator<Item = &'a Value> {
+    objects.iter().filter(move |object| object["kind"] == kind)
+}
+
+fn rights_of(objects: &[Value], role: &str) -> BTreeSet<String> {
+    of_kind(objects, "ClusterRole")
+        .filter(|it| it["metadata"]["name"] == role)
+        .flat_map(|it| rights(&it["rules"]))
+        .collect()
+}
+
+#[test]
+fn each_mode_passes_the_linter_and_runs_its_services() {
+    let Some(helm) = Helm::new() else { return };
+    let on_kafka = |mode: &str, more: &str| format!("{{mode: {mode}, {KAFKA}, {more}}}");
+    let cases = [
+        ("{}".into(), "run", 1),
+        ("config: {enforce: [wake]}".into(), "run", 2),
+        (on_kafka("services", "cluster: a"), "aggregator policy watcher", 1),
+        (on_kafka("watcher", "cluster: a, config: {enforce: [wake]}"), "enforcer watcher", 2),
+        (on_kafka("hub", "networkPolicy: {enabled: true}"), "aggregator policy", 0),
+    ];
+    for (values, commands, roles) in cases {
+        helm.with_values(&["lint", "--strict"], &values).expect(0);
+        let objects = helm.template(&values);
+        let containers = of_kind(&objects, "Deployment").map(|it| &it["spec"]["template"]["spec"]["containers"][0]);
+        assert_eq!(containers.map(|it| text(&it["args"][0])).collect::<Vec<_>>().join(" "), commands, "{values}");
+        assert_eq!(of_kind(&objects, "ClusterRoleBinding").count(), roles, "{values}");
+    }
+    assert_eq!(yaml(&read("deploy/chart/Chart.yaml"))["appVersion"], env!("CARGO_PKG_VERSION"));
+}
+
+#[test]
+fn bad_values_are_refused_by_name() {
+    let Some(helm) = Helm::new() else { return };
+    let cases = [
+        ("mode: everything".into(), "mode"),
+        ("persistance: {size: 1Gi}".into(), "persistance"),
+        ("config: {gate: {}}".into(), "gate"),
+        ("config: {enforce: [evict]}".into(), "enforce"),
+        ("cluster: Prod".into(), "cluster"),
+        ("watcher: {countedKinds: ['*']}".into(), "countedKinds"),
+        (KAFKA.into(), "set mode to services"),
+        ("{mode: services, cluster: a}".into(), "needs kafka.brokers"),
+        (format!("{{mode: watcher, {KAFKA}}}"), "needs cluster"),
+        (format!("{{mode: hub, {KAFKA}, config: {{presets: [rig]}}}}"), "each watcher's release"),
+        ("{mode: hub, kafka: {brokers: ['k:1'], properties: {sasl.password: x}}}".into(), "move sasl.password"),
+        ("ackPolicy: {enabled: true}".into(), "nobody"),
+        ("prometheusRule: {enabled: true, without: [Gap]}".into(), "no alert"),
+        ("{config: {enforce: [status]}, enforcer: {kindsWithoutStatus: [secrets]}}".into(), "no blueprint"),
+    ];
+    for (values, words) in cases {
+        let refusal = helm.with_values(&["template", "freeboard"], &values).expect(1).stderr;
+        assert!(refusal.contains(words), "{values}: {refusal}");
+    }
+}
+
+#[test]
+fn the_schema_knows_every_key_of_the_config() {
+    let schema: Value = serde_json::from_str(&read("deploy/chart/values.schema.json")).unwrap();
+    let keys = |object: &Value| object.as_object().unwrap().keys().cloned().collect::<BTreeSet<_>>();
+    assert_eq!(keys(&schema["properties"]["config"]["properties"]), keys(&json!(Config::default())));
+}
+
+#[test]
+fn the_rights_follow_the_kinds_that_the_binary_reads() {
+    let Some(helm) = Helm::new() else { return };
+    let presets = std::fs::read_dir(repository().join("libs/normalize/presets")).unwrap();
+    let presets = presets.map(|file| json!({"presets": [file.unwrap().path().file_stem().unwrap().to_str()]}));
+    let own = yaml(
+        "{presets: [rig], kinds: [
+          {resource: infrablueprints.rig.appstack.io, version: v2, kind: InfraBlueprint, blueprint: {limits: {cpu: '1'}}},
+          {resource: vms.example.com, version: v1, kind: Vm, member: {usage: {cpu: '1'}}},
+          {resource: caps.example.com, version: v1, kind: Cap, quota: {members: [vms.example.com], hard: object.spec.hard,
+           status: {used: status.used}, replenishAnnotation: example.com/replenish}}]}",
+    );
+    for mut config in presets.chain([json!({}), own]) {
+        config["enforce"] = json!(["status"]);
+        let objects = helm.template(&json!({"config": config}).to_string());
+        let file = &of_kind(&objects, "ConfigMap").next().unwrap()["data"]["freeboard.yaml"];
+        let config = load_config("the ConfigMap", text(file).as_bytes()).unwrap();
+
+        let watched =
+            kinds::CORE.iter().map(|core| core.resource).chain(config.kinds.iter().map(|kind| &*kind.resource));
+        let expected = watched.flat_map(|resource| [format!("list {resource}"), format!("watch {resource}")]);
+        assert_eq!(rights_of(&objects, "freeboard-watcher"), expected.collect());
+        assert_eq!(rights_of(&objects, "freeboard-enforcer"), rights_for_status(&config));
+        let confinement = of_kind(&objects, "ValidatingAdmissionPolicy").next().unwrap().to_string();
+        config.replenish_annotations().for_each(|key| assert!(confinement.contains(key), "{key}"));
+    }
+    assert_eq!(
+        yaml(&read("deploy/chart/kinds.yaml"))["controllers"].as_array().unwrap().len(),
+        kinds::CONTROLLERS.len()
+    );
+}
+
+fn rights_for_status(config: &Config) -> BTreeSet<String> {
+    let mut rights = BTreeSet::from(["get namespaces".into(), "patch namespaces".into()]);
+    for kind in &config.kinds {
+        let quota = kind.quota.as_ref().filter(|quota| quota.status.is_some());
+        if quota.is_some() || kind.blueprint.as_ref().is_some_and(|blueprint| !blueprint.status.is_empty()) {
+            rights.extend([format!("get {}", kind.resource), format!("patch {}/status", kind.resource)]);
+        }
+        rights.extend(quota.iter().flat_map(|quota| &quota.members).map(|member| format!("list {member}")));
+    }
+    rights
+}
+
+#[test]
+fn a_dry_run_gets_no_right_to_write() {
+    let Some(helm) = Helm::new() else { return };
+    let config = "config: {presets: [ironcore], enforce: [memoryDefaults, status, wake]}";
+    let [real, dry] = [false, true].map(|dry| helm.template(&format!("{config}\nenforcer: {{dryRun: {dry}}}")));
+    let reads = rights_of(&real, "freeboard-enforcer").into_iter().filter(|right| is_read(right));
+    assert_eq!(rights_of(&dry, "freeboard-enforcer"), reads.collect());
+    let is_dry = |objects| of_kind(objects, "Deployment").any(|it| it.to_string().contains("--dry-run"));
+    assert_eq!([is_dry(&real), is_dry(&dry)], [false, true]);
+}
+
+#[test]
+fn the_chart_carries_the_same_rules_and_dashboards_as_compose() {
+    let Some(helm) = Helm::new() else { return };
+    let objects = helm.template("{prometheusRule: {enabled: true}, dashboards: {enabled: true}}");
+    assert_eq!(of_kind(&objects, "PrometheusRule").next().unwrap()["spec"], yaml(&read("deploy/chart/alerts.yaml")));
+    let map = of_kind(&objects, "ConfigMap").find(|it| it["metadata"]["labels"]["grafana_dashboard"] == "1").unwrap();
+    let carried = map["data"].as_object().unwrap().values().map(|json| serde_json::from_str(text(json)).unwrap());
+    assert_eq!(carried.collect::<Vec<Value>>(), super::dashboards::committed().into_values().collect::<Vec<_>>());
+
+    let rules = "prometheusRule: {enabled: true, without: [FreeboardGap], runbookUrl: 'https://wiki.example/fb'}";
+    let objects = helm.template(&format!("{{mode: watcher, cluster: a, {KAFKA}, {rules}}}"));
+    let groups = &of_kind(&objects, "PrometheusRule").next().unwrap()["spec"]["groups"];
+    let kept: Vec<_> = items(groups).flat_map(|group| items(&group["rules"])).collect();
+    assert_eq!(kept.len(), super::rules::alerts().len() - 2);
+    for rule in kept {
+        assert!(!["FreeboardGap", "FreeboardAbsent"].contains(&text(&rule["alert"])));
+        assert!(text(&rule["annotations"]["runbook_url"]).starts_with("https://wiki.example/fb#freeboard"));
+    }
+}
