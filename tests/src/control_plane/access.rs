@@ -26,6 +26,8 @@ pub struct Request {
     pub uri: String,
     /// The status of the reply.
     pub code: u64,
+    /// When it arrived. It is logged only when it ends.
+    pub received: jiff::Timestamp,
 }
 
 impl Site {
@@ -127,6 +129,7 @@ impl ControlPlane {
                 verb: text(&entry["verb"]),
                 uri: text(&entry["requestURI"]),
                 code: entry["responseStatus"]["code"].as_u64().unwrap_or_default(),
+                received: text(&entry["requestReceivedTimestamp"]).parse().expect("an audit entry has a time"),
             })
             .collect()
     }

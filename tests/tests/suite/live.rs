@@ -34,7 +34,7 @@ fn object(api_version: &str, kind: &str, name: &str, spec: Value) -> Value {
 }
 
 /// A CRD that takes any fields.
-fn crd(resource: &str, version: &str, kind: &str, scope: &str) -> Value {
+pub fn crd(resource: &str, version: &str, kind: &str, scope: &str) -> Value {
     let (plural, group) = resource.split_once('.').unwrap();
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({
