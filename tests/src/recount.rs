@@ -86,6 +86,11 @@ impl Figures {
         self.0.keys().map(String::as_str)
     }
 
+    /// One figure, in thousandths. One that is absent is zero.
+    pub fn get(&self, name: &str) -> i128 {
+        self.0.get(name).copied().unwrap_or_default()
+    }
+
     fn add(&mut self, prefix: &str, amounts: &Sums) {
         for (name, amount) in amounts.iter().filter(|(_, amount)| **amount != 0) {
             *self.0.entry(format!("{prefix}/{name}")).or_default() += amount;

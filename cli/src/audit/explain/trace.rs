@@ -193,6 +193,10 @@ impl Tracer<'_> {
         let is_news = !fields.is_empty() || !usage.is_empty();
         // Of an object that comes or goes, the labels say little.
         fields.retain(|change| after.is_some() && (before.is_some() || !change.field.starts_with("labels.")));
+        for FieldChange { field, .. } in fields.iter_mut().filter(|it| !it.field.starts_with("labels.")) {
+            // The first step of a path only repeats the object's kind.
+            field.drain(..field.find('.').map_or(0, |dot| dot + 1));
+        }
         if is_news {
             self.note(&key, fate(&before, &after, self.is_first_frame()), &usage, fields);
         }

@@ -128,7 +128,9 @@ impl Meter {
             None => self.lapse_until(instant(tick.time), "before the log starts".into(), |it| &mut it.unwatched_hours),
             Some(watched_until) => {
                 self.watch_until(watched_until);
-                self.lapse_until(instant(tick.time), "no watcher was running".into(), |it| &mut it.unwatched_hours);
+                self.lapse_until(instant(tick.time), "the watcher was down or silent".into(), |it| {
+                    &mut it.unwatched_hours
+                });
             }
         }
         self.cursor.close(tick)?;

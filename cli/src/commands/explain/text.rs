@@ -30,12 +30,12 @@ pub fn write(out: &mut Out, it: &Explanation) -> Result<()> {
     section(out, "Blockers", blockers(&it.blockers))?;
     cause(out, it)?;
     section(out, &part("Largest users", it.users.len(), it.users_total), users(it))?;
-    let when = if as_of.is_empty() { "Earlier" } else { "Other" };
-    let title = format!("{when} events since the keyframe in {}", it.changes_since);
-    section(out, &latest(&title, &it.changes), events(&it.changes, true))?;
     if it.history.len() > 1 {
         section(out, "Decisions", history(it))?;
     }
+    let when = if as_of.is_empty() { "Earlier" } else { "Other" };
+    let title = format!("{when} events since the keyframe in {}", it.changes_since);
+    section(out, &latest(&title, &it.changes), events(&it.changes, true))?;
     section(out, &format!("Config{as_of}"), pairs(&it.config))
 }
 

@@ -18,8 +18,12 @@ const PERIODS: usize = 5;
 pub fn verification(out: &mut Out, outcome: &Outcome) -> Result<()> {
     let cluster = &outcome.cluster;
     if outcome.verified {
-        let but = if outcome.unchecked.is_empty() { "" } else { ", apart from what is listed as not checked" };
-        let sentence = format!("The log of {cluster} is intact, and gives the decisions that were published{but}.");
+        let finding = match (outcome.counts.decisions + outcome.counts.heartbeats, outcome.unchecked.is_empty()) {
+            (0, _) => "but none of its decisions could be recomputed",
+            (_, true) => "and gives the decisions that were published",
+            (_, false) => "and gives the decisions that were published, apart from what is listed as not checked",
+        };
+        let sentence = format!("The log of {cluster} is intact, {finding}.");
         paragraph(out, Tone::Good, "VERIFIED", &sentence)?;
     } else {
         failure(out, outcome)?;

@@ -1,9 +1,9 @@
 //! What is peculiar to the file.
 
 use super::frames::*;
+use crate::fleet::feeder::Feeder;
 use freeboard_proto::v1::Event;
 use freeboard_runtime::{Access, Log, Start};
-use crate::fleet::feeder::Feeder;
 use freeboard_tests::{Port, Scratch, Signal, eventually, freeboard, http_get};
 use std::{collections::BTreeMap, ffi::OsString, fs};
 

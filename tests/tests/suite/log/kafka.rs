@@ -4,9 +4,9 @@ use super::frames::*;
 use freeboard_proto::{topics::Topic, v1::Event};
 use freeboard_runtime::{Access, Log, Start, kafka::Options};
 use freeboard_tests::{Broker, PATIENCE, Port, eventually, steadily};
+use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 use rdkafka::producer::{BaseProducer, BaseRecord, Producer};
 use std::{thread, time::Duration};
-use rdkafka::admin::{AdminClient, AdminOptions, NewTopic, TopicReplication};
 
 fn open(url: &str, change: impl FnOnce(&mut Options)) -> freeboard_runtime::Result<Log> {
     let mut options = Options::default();
