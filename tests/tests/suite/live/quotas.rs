@@ -69,6 +69,9 @@ fn agree(cluster: &ControlPlane, run: &Following, pods: &str) {
             let ours = by_value(&entry(&report, "budgets", "subject", &format!("quota/shop/{name}"))["used"]);
             let theirs = &quota["status"]["used"];
             if ours.is_empty() || ours != by_value(theirs) || (name == "all" && theirs["pods"] != pods) {
+                // The controller misses what is created while it writes a first status. A new limit makes it recount.
+                let limit = fastrand::u32(1_000..).to_string();
+                cluster.patch("resourcequotas", &format!("shop/{name}"), json!({"spec": {"hard": {"pods": limit}}}));
                 return Err(format!("{name}: ours {ours:?}, theirs {theirs}"));
             }
         }
@@ -90,7 +93,6 @@ fn every_evaluator_and_scope_agrees(cluster: &ControlPlane, run: &Following) {
         scoped["spec"]["scopeSelector"] = json!({"matchExpressions": [scope]});
         cluster.apply_value(&scoped);
     }
-    // Last, because the controller would not count a later quota until its next resync.
     cluster.apply_value(&quota("shop/all", plenty(compute.into_iter().chain(others.split_whitespace()).collect())));
     agree(cluster, run, "3");
 
