@@ -11,6 +11,7 @@ mod explain;
 mod export;
 mod gate;
 mod policy;
+mod preflight;
 mod replay;
 mod report;
 mod run;
@@ -29,6 +30,7 @@ pub enum Command {
     Report(report::Args),
     Decisions(decisions::Args),
     Gate(gate::Args),
+    Preflight(preflight::Args),
 
     // The pipeline.
     Run(run::Args),
@@ -59,6 +61,7 @@ impl Command {
             Self::Report(args) => report::run(args),
             Self::Decisions(args) => decisions::run(args),
             Self::Gate(args) => gate::run(args),
+            Self::Preflight(args) => preflight::run(args),
 
             // The pipeline.
             Self::Run(args) => run::run(args),

@@ -8,13 +8,15 @@ mod screen;
 
 pub use content::Report;
 
+use super::preflight::{ReleaseArgs, render};
 use crate::{
     error::{Error, Exit, Result},
     flags::{SheetFormat, SheetOutputArgs},
-    output::{Out, Tone, count, notice, warn},
+    output::{Out, Tone, count, notice, verdict_name, warn},
     state::{Needs, Question},
 };
 use clap::ValueHint;
+use freeboard_preflight::Answer;
 use std::{
     fs::{self, File},
     io::{self, BufWriter, Write},
@@ -47,6 +49,11 @@ pub struct Args {
     /// Also write the report into this folder, as dated JSON and Markdown files
     #[arg(long, value_name = "DIR", value_hint = ValueHint::DirPath)]
     output_dir: Option<PathBuf>,
+    /// Add the verdict on this release, as `freeboard preflight -f` gives it; may repeat
+    #[arg(long, value_name = "FILE", value_hint = ValueHint::AnyPath, help_heading = "Release")]
+    preflight: Vec<PathBuf>,
+    #[command(flatten)]
+    release: ReleaseArgs,
     #[command(flatten)]
     output: SheetOutputArgs,
     #[command(flatten)]
@@ -68,23 +75,54 @@ pub enum By {
     Owner,
 }
 
+/// The report, with the verdict on a release if one was given.
+#[derive(serde::Serialize)]
+struct Whole<'a> {
+    #[serde(flatten)]
+    report: &'a Report<'a>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    preflight: Option<&'a Answer>,
+}
+
+impl Whole<'_> {
+    fn markdown(&self, by: Option<By>, out: &mut impl Write) -> io::Result<()> {
+        formats::markdown(self.report, by, out)?;
+        self.preflight.map_or(Ok(()), |answer| render::markdown(answer, out))
+    }
+}
+
 pub fn run(args: Args) -> Result<Exit> {
-    let state =
-        args.question.ask_with(&Needs { namespaces: args.namespace.iter().cloned().collect(), ..Needs::default() })?;
+    let (state, preflight) = if args.preflight.is_empty() {
+        let needs = Needs { namespaces: args.namespace.iter().cloned().collect(), ..Needs::default() };
+        (args.question.ask_with(&needs)?, None)
+    } else {
+        let (state, answer) = args.release.judge(&args.preflight, args.namespace.as_deref(), &args.question)?;
+        (state, Some(answer))
+    };
     let report = Report::new(&state, args.namespace.as_deref())?;
+    let whole = Whole { report: &report, preflight: preflight.as_ref() };
     if let Some(folder) = &args.output_dir {
         let stem = file_stem(&report);
-        save(folder, &format!("{stem}.json"), |file| formats::json(&report, file))?;
-        save(folder, &format!("{stem}.md"), |file| formats::markdown(&report, None, file))?;
+        save(folder, &format!("{stem}.json"), |file| formats::json(&whole, file))?;
+        save(folder, &format!("{stem}.md"), |file| whole.markdown(None, file))?;
     }
     let mut out = Out::new();
     match args.output.format {
-        SheetFormat::Table => screen::write(&report, args.by, args.all, &mut out)?,
-        SheetFormat::Json => formats::json(&report, &mut out)?,
-        SheetFormat::Markdown => formats::markdown(&report, args.by, &mut out)?,
+        SheetFormat::Table => {
+            screen::write(&report, args.by, args.all, &mut out)?;
+            if let Some(answer) = &preflight {
+                write!(out, "\n{} ", Tone::Strong.paint("Preflight"))?;
+                render::screen(answer, false, &mut out)?;
+            }
+        }
+        SheetFormat::Json => formats::json(&whole, &mut out)?,
+        SheetFormat::Markdown => whole.markdown(args.by, &mut out)?,
         SheetFormat::Csv => {
             formats::csv(&report, args.by.unwrap_or(By::Workload), &mut out)?;
             warn_of_doubts(&report);
+            if let Some(answer) = &preflight {
+                warn(format!("CSV has no place for the release's verdict, which is {}", verdict_name(answer.verdict)));
+            }
         }
     }
     out.flush()?;

@@ -46,6 +46,8 @@ pub struct Needs {
     pub counted: Vec<String>,
     /// For how long the caller has watched the cluster be as it is now, which is what timers read.
     pub watched: Duration,
+    /// The config, if the caller has already read it: it may have come from a pipe.
+    pub config: Option<Config>,
 }
 
 impl Question {
@@ -79,10 +81,15 @@ impl Question {
 
     /// The state of the dump or of the live cluster, and the decisions that its one frame gave.
     pub fn capture(&self, needs: &Needs) -> Result<(State, Vec<Decision>)> {
-        let config = self.config.load()?.unwrap_or_else(|| Config::default().completed());
+        let config = needs.config.clone().map_or_else(|| self.config_or_default(), Ok)?;
         let capture =
             if self.dump.is_given() { self.read_dump(&config, needs) } else { self.read_cluster(&config, needs) }?;
         capture.finish(self.at.time.unwrap_or_else(Timestamp::now), needs.watched)
+    }
+
+    /// The config of a question that is not put to a log.
+    pub fn config_or_default(&self) -> Result<Config> {
+        Ok(self.config.load()?.unwrap_or_else(|| Config::default().completed()))
     }
 
     fn read_dump(&self, config: &Config, needs: &Needs) -> Result<Capture> {

@@ -1,10 +1,17 @@
 //! The tests that span crates or run the product: one binary, with a module for each subject.
 
+mod audit;
 mod commands;
 mod deploy;
+mod enforcer;
+mod faults;
+mod fleet;
+mod history;
 mod incremental;
 mod input;
 mod live;
 mod log;
+mod preflight;
 mod rig;
 mod rules;
+mod simulation;

@@ -119,6 +119,16 @@ impl Neighbourhood<'_, '_> {
         self.cluster.neighbours.tallies[self.tally].topology.sizes.len()
     }
 
+    /// Whether no domain has more than one node.
+    pub fn is_per_node(&self) -> bool {
+        self.cluster.neighbours.tallies[self.tally].topology.is_per_node
+    }
+
+    /// Equal for a rule and its reverse, which have the same domains.
+    pub fn id(&self) -> usize {
+        self.tally
+    }
+
     /// How many of its pods a domain has now.
     pub fn count(&self, domain: u32) -> i64 {
         let tally = &self.cluster.neighbours.tallies[self.tally];

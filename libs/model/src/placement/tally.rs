@@ -16,6 +16,7 @@ pub(super) struct Topology {
     pub(super) domain_of: Vec<Option<u32>>,
     /// How many nodes each domain has.
     pub(super) sizes: Vec<u32>,
+    pub(super) is_per_node: bool,
 }
 
 impl Topology {
@@ -27,7 +28,8 @@ impl Topology {
             sizes[domain] += 1;
             domain as u32
         };
-        Self { domain_of: nodes.iter().map(|node| value_of(node).map(&mut number)).collect(), sizes }
+        let domain_of = nodes.iter().map(|node| value_of(node).map(&mut number)).collect();
+        Self { domain_of, is_per_node: sizes.iter().all(|size| *size == 1), sizes }
     }
 }
 

@@ -1,0 +1,133 @@
+//! `freeboard preflight`.
+
+mod files;
+pub mod render;
+
+use crate::{
+    error::{Error, Exit, Result},
+    flags::{Format, OutputArgs},
+    output::Out,
+    state::{NO_LOG, Needs, Question, State},
+};
+use clap::ValueHint;
+use freeboard_model::Config;
+use freeboard_preflight::{Answer, Options, check, counted_kinds, namespaces_of};
+use freeboard_proto::v1::Verdict;
+use std::{
+    io::Write,
+    mem::ManuallyDrop,
+    path::{Path, PathBuf},
+};
+
+const EXAMPLES: &str = "\
+Exit status: 0 ALLOW or WARN, 1 DENY, 2 bad input, 3 UNKNOWN.
+
+Examples:
+  helm template shop ./chart | freeboard preflight -f - -n shop
+  freeboard preflight -f manifests/ --fail-on warn
+  freeboard preflight -f app.yaml -n shop --quota-only
+  freeboard preflight -f app.yaml --dump cluster.json --complete -o json";
+
+/// Tell whether a release will roll out, before it is applied
+#[derive(Debug, clap::Args)]
+#[command(after_help = EXAMPLES)]
+pub struct Args {
+    /// The release's manifests; may repeat; `-` is standard input, and a folder is its YAML and JSON files
+    #[arg(short = 'f', long = "filename", visible_alias = "file", required = true, num_args = 1.., value_name = "FILE", value_hint = ValueHint::AnyPath)]
+    files: Vec<PathBuf>,
+    /// The namespace of objects that name none [default: the kube context's, else `default`]
+    #[arg(short, long, value_name = "NAME")]
+    namespace: Option<String>,
+    /// The mildest verdict that exits 1
+    #[arg(long, value_name = "VERDICT", value_enum, default_value_t = FailOn::Deny, ignore_case = true)]
+    fail_on: FailOn,
+    #[command(flatten)]
+    release: ReleaseArgs,
+    #[command(flatten)]
+    output: OutputArgs,
+    #[command(flatten)]
+    question: Question,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+enum FailOn {
+    Warn,
+    Deny,
+}
+
+/// How a release is read and judged.
+#[derive(Debug, clap::Args)]
+pub struct ReleaseArgs {
+    /// Read the folders within a release's folder too
+    #[arg(short = 'R', long, help_heading = "Release")]
+    recursive: bool,
+    /// Take this kind to make no pods, such as `Prometheus` or `Rollout.argoproj.io`; may repeat
+    #[arg(long = "ignore-kind", value_name = "KIND", value_delimiter = ',', help_heading = "Release")]
+    ignored_kinds: Vec<String>,
+    /// Skip placement on nodes, for credentials that see one namespace
+    #[arg(long, help_heading = "Release")]
+    quota_only: bool,
+    /// Take a missing namespace to be created, as by `helm install --create-namespace`
+    #[arg(long, help_heading = "Release")]
+    create_namespace: bool,
+}
+
+impl ReleaseArgs {
+    /// Reads the release and the state, and judges the one against the other.
+    pub fn judge(
+        &self,
+        paths: &[PathBuf],
+        namespace: Option<&str>,
+        question: &Question,
+    ) -> Result<(ManuallyDrop<State>, Answer)> {
+        if paths.iter().chain(&question.dump.files).filter(|path| *path == Path::new("-")).count() > 1 {
+            return Err(Error::usage("standard input can be read only once").remedy("give `-` for only one file"));
+        }
+        let is_live = !question.log.is_given() && !question.dump.is_given();
+        let of_context = || is_live.then(|| Some(question.kube.connect().ok()?.default_namespace().to_owned()))?;
+        let default_namespace = namespace.map(Into::into).or_else(of_context).unwrap_or_else(|| "default".into());
+        let read =
+            |config: &Config, epoch: &[u8]| files::read(paths, self.recursive, &default_namespace, config, epoch);
+        let (state, release) = if question.log.is_given() {
+            let state = question.ask()?;
+            let release = read(state.view.config(), state.view.epoch())?;
+            (state, release)
+        } else {
+            // The release comes first: it says what to read, and its mistakes need no cluster.
+            let config = question.config_or_default()?;
+            let release = read(&config, &NO_LOG)?;
+            let mut namespaces = namespaces_of(&release);
+            namespaces.extend(namespace);
+            let [namespaces, counted] =
+                [namespaces, counted_kinds(&release)].map(|names| names.into_iter().map(Into::into).collect());
+            (question.ask_with(&Needs { namespaces, counted, config: Some(config), ..Needs::default() })?, release)
+        };
+        let options = Options {
+            ignored_kinds: self.ignored_kinds.clone(),
+            quota_only: self.quota_only,
+            creates_namespaces: self.create_namespace,
+        };
+        let answer = match &state.stale {
+            Some(stale) => Answer::stale(format!("The log is stale: {stale}.")),
+            None => check(&state.view, &release, &options),
+        };
+        Ok((state, answer))
+    }
+}
+
+pub fn run(args: Args) -> Result<Exit> {
+    let (_, answer) = args.release.judge(&args.files, args.namespace.as_deref(), &args.question)?;
+    let mut out = Out::new();
+    match args.output.format {
+        Format::Table => {
+            render::screen(&answer, args.question.dump.is_given() && !args.question.dump.complete, &mut out)?
+        }
+        Format::Json => out.json(&answer)?,
+    }
+    out.flush()?;
+    Ok(if answer.verdict == Verdict::Warn && args.fail_on == FailOn::Warn {
+        Exit::Denied
+    } else {
+        answer.verdict.into()
+    })
+}

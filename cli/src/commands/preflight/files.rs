@@ -1,0 +1,60 @@
+//! The files of a release.
+
+use crate::{
+    error::{Error, Result},
+    flags::Input,
+    output::warn,
+};
+use freeboard_model::{Config, release::ReleaseObject};
+use freeboard_normalize::{Manifests, Normalizer};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+};
+
+const EXTENSIONS: [&str; 3] = ["yaml", "yml", "json"];
+
+/// Reads files, folders and standard input, with digests that compare with those of a state of this epoch.
+pub fn read(
+    paths: &[PathBuf],
+    recursive: bool,
+    namespace: &str,
+    config: &Config,
+    epoch: &[u8],
+) -> Result<Vec<ReleaseObject>> {
+    let mut manifests = Manifests::new(&Normalizer::new(config, epoch).map_err(Error::usage)?, namespace);
+    for path in paths {
+        let files = if path.is_dir() { files_in(path, recursive)? } else { vec![path.clone()] };
+        if files.is_empty() {
+            let cause = format!("the folder {} has no .yaml, .yml or .json file", path.display());
+            return Err(Error::usage(cause).remedy("name the folder that holds the manifests, or pass --recursive"));
+        }
+        for file in files {
+            let Input { name, reader, .. } = Input::open("-f", &file)?;
+            manifests.read(&name, reader).map_err(Error::usage)?;
+        }
+    }
+    manifests.finish().map_err(Error::usage)
+}
+
+/// In the order of their names. As with kubectl, a link to a folder is not followed.
+fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
+    let entries = fs::read_dir(folder).and_then(|entries| entries.collect::<io::Result<Vec<_>>>());
+    let mut entries = entries.map_err(|error| Error::usage(format!("cannot read {}: {error}", folder.display())))?;
+    entries.retain(|entry| !entry.file_name().to_string_lossy().starts_with('.'));
+    entries.sort_by_key(fs::DirEntry::file_name);
+    let mut files = Vec::new();
+    for entry in entries {
+        let path = entry.path();
+        if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            let is_manifest =
+                path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)));
+            files.extend(is_manifest.then_some(path));
+        } else if recursive {
+            files.extend(files_in(&path, true)?);
+        } else {
+            warn(format!("the folder {} is left out; --recursive reads it", path.display()));
+        }
+    }
+    Ok(files)
+}

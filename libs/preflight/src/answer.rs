@@ -1,0 +1,243 @@
+//! What preflight says.
+
+use freeboard_model::{Quantity, TextMap, release::ReleaseObject};
+use freeboard_proto::v1::{Gap, Verdict};
+use serde::Serialize;
+
+/// The verdict on a release, and why.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Answer {
+    /// The gravest verdict among the findings. A sure refusal goes before a doubt.
+    pub verdict: Verdict,
+    /// The gravest first, then in the order of the release.
+    pub findings: Vec<Finding>,
+    /// What is left once it has rolled out. Absent unless it is known to get there.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub afterwards: Option<Afterwards>,
+}
+
+/// One thing to know about a release.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Finding {
+    /// What it means for the release.
+    pub verdict: Verdict,
+    /// Why, as a code for programs.
+    pub reason: Reason,
+    /// What it is about, as `Kind NAMESPACE/NAME`, or `release`.
+    pub object: String,
+    /// Why, as a sentence for people.
+    pub message: String,
+    /// Where the object is written, as `FILE:LINE`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub place: Option<String>,
+    /// What is lacking.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub shortfall: Option<Shortfall>,
+    /// Changes that were simulated, each of which lets the object complete.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub cures: Vec<String>,
+    /// What to try. It was not simulated.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub hint: Option<String>,
+    /// The object's position in the release.
+    #[serde(skip)]
+    pub(crate) position: Option<usize>,
+    #[serde(skip)]
+    pub(crate) clues: crate::cures::Clues,
+}
+
+/// Why a finding has its verdict.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+pub enum Reason {
+    /// `ALLOW`: the workload rolls out in whatever order things happen.
+    Completes,
+    /// `ALLOW`: applying the workload creates no pod.
+    NoNewPods,
+    /// `ALLOW`: something was left unchecked, as asked.
+    Skipped,
+    /// `WARN`: it completes only as room comes back.
+    Slow,
+    /// `WARN`: it evicts pods of a lower priority.
+    Preemption,
+    /// `WARN`: it completes in some orders or packings, and gets stuck in others.
+    NeedsLuck,
+    /// `WARN`: it completed as simulated, but room is too tight to show that it always does.
+    Tight,
+    /// `WARN`: it needs nodes that an autoscaler has yet to add.
+    NeedsNodes,
+    /// `WARN`: the Deployment is paused, so its new template does not roll out.
+    Paused,
+    /// `WARN`: a budget's limit falls below its usage.
+    OverBudget,
+    /// `WARN`: it refers to a blueprint that does not exist.
+    DanglingReference,
+    /// `DENY`: a quota, a tenant's budget or a blueprint has too little left.
+    QuotaExceeded,
+    /// `DENY`: a quota limits a resource for which a container gives no value.
+    QuotaNeedsValue,
+    /// `DENY`: a LimitRange, or one of its defaults, refuses it.
+    LimitRange,
+    /// `DENY`: no node can take one of its pods.
+    Unschedulable,
+    /// `DENY`: its namespace, or a class or a claim that it names, does not exist.
+    Missing,
+    /// `DENY`: the API server refuses it as written.
+    Invalid,
+    /// `DENY`: it changes a field that cannot change.
+    Immutable,
+    /// `DENY`: its controller waits for a pod that is not Ready, or will not go.
+    BlockedByPod,
+    /// `UNKNOWN`: something that it depends on cannot be read.
+    Gap,
+    /// `UNKNOWN`: a kind or a constraint is not modelled, or the release is too large to simulate.
+    NotModelled,
+    /// `UNKNOWN`: the state is out of date.
+    Stale,
+}
+
+impl Reason {
+    /// The verdict that goes with it.
+    pub fn verdict(self) -> Verdict {
+        match self {
+            _ if self < Self::Slow => Verdict::Allow,
+            _ if self < Self::QuotaExceeded => Verdict::Warn,
+            _ if self < Self::Gap => Verdict::Deny,
+            _ => Verdict::Unknown,
+        }
+    }
+}
+
+/// By how much one resource falls short at the point where a workload stops.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Shortfall {
+    /// A budget's subject, or `node/NAME` for the node that comes closest.
+    pub of: String,
+    /// The resource, or its quota name.
+    pub resource: String,
+    /// What is asked for.
+    pub needed: String,
+    /// What is left.
+    pub available: String,
+    /// The difference.
+    pub short: String,
+}
+
+impl Shortfall {
+    pub(crate) fn new(of: &str, resource: &str, needed: Quantity, available: Quantity) -> Self {
+        let [short, needed, available] =
+            [needed - available, needed, available.max(Quantity::ZERO)].map(|amount| amount.spelled_for(resource));
+        Self { of: of.into(), resource: resource.into(), needed, available, short }
+    }
+}
+
+/// What is left once a release has rolled out and its Jobs have finished.
+#[derive(Clone, Debug, Default, PartialEq, Serialize)]
+pub struct Afterwards {
+    /// What is free on Ready, uncordoned nodes. Absent if nodes were not looked at.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub residual: Option<TextMap>,
+    /// The budgets that the release falls under.
+    pub budgets: Vec<BudgetLeft>,
+}
+
+/// What a budget has left.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct BudgetLeft {
+    /// Its subject.
+    pub subject: String,
+    /// Its limits.
+    pub hard: TextMap,
+    /// Each limit minus its charge, where that is known. It may be below zero.
+    pub left: TextMap,
+}
+
+pub(crate) fn gravity(verdict: Verdict) -> u8 {
+    match verdict {
+        Verdict::Allow => 0,
+        Verdict::Warn => 1,
+        Verdict::Deny => 3,
+        _ => 2,
+    }
+}
+
+impl Answer {
+    pub(crate) fn new(mut findings: Vec<Finding>, afterwards: Option<Afterwards>) -> Self {
+        findings.sort_by_key(|finding| (std::cmp::Reverse(gravity(finding.verdict)), finding.position));
+        let mut said = std::collections::BTreeSet::new();
+        // An object is warned of for each reason once, and anything else is said in each wording once.
+        findings.retain(|finding| {
+            let wording = (finding.verdict != Verdict::Warn).then(|| finding.message.clone());
+            said.insert((finding.position, finding.reason, wording))
+        });
+        let verdict = findings.first().map_or(Verdict::Allow, |finding| finding.verdict);
+        Self { verdict, findings, afterwards: afterwards.filter(|_| matches!(verdict, Verdict::Allow | Verdict::Warn)) }
+    }
+
+    /// The answer from a state that is out of date, for this reason.
+    pub fn stale(why: impl Into<String>) -> Self {
+        Self::new(vec![Finding::of_release(Reason::Stale, why)], None)
+    }
+}
+
+/// An object of the release, as findings name it.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Subject {
+    pub name: String,
+    place: Option<String>,
+    pub position: Option<usize>,
+}
+
+impl Subject {
+    pub fn new(position: usize, item: &ReleaseObject) -> Self {
+        let key = item.object.key.clone().unwrap_or_default();
+        let slash = if key.namespace.is_empty() { "" } else { "/" };
+        let name = format!("{} {}{slash}{}", item.kind, key.namespace, key.name);
+        Self { name, place: Some(item.place.to_string()), position: Some(position) }
+    }
+
+    /// Something that is not in the release.
+    pub fn named(name: String) -> Self {
+        Self { name, ..Self::default() }
+    }
+
+    pub fn finding(&self, reason: Reason, message: impl Into<String>) -> Finding {
+        Finding {
+            verdict: reason.verdict(),
+            reason,
+            object: self.name.clone(),
+            message: message.into(),
+            place: self.place.clone(),
+            shortfall: None,
+            cures: Vec::new(),
+            hint: None,
+            position: self.position,
+            clues: Default::default(),
+        }
+    }
+}
+
+impl Finding {
+    pub(crate) fn of_release(reason: Reason, message: impl Into<String>) -> Self {
+        Subject::named("release".into()).finding(reason, message)
+    }
+
+    /// A gap concerns the release as a whole, so that it is said once however many objects depend on it.
+    pub(crate) fn of_gap(gap: &Gap) -> Self {
+        Self::of_release(Reason::Gap, format!("{} is unknown: {}", gap.what, gap.why))
+    }
+
+    pub(crate) fn with_hint(self, hint: impl Into<String>) -> Self {
+        Self { hint: Some(hint.into()), ..self }
+    }
+
+    /// The same trouble, as one that only some orders run into.
+    pub(crate) fn needing_luck(self, condition: &str) -> Self {
+        let reason = Reason::NeedsLuck;
+        Self { verdict: reason.verdict(), reason, message: format!("{condition}: {}", self.message), ..self }
+    }
+}
+
+/// As in `1 pod` and `2 pods`.
+pub(crate) fn count(number: u64, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
+}

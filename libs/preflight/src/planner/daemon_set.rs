@@ -1,0 +1,139 @@
+//! DaemonSets.
+
+use super::{
+    Item, Planner, Step,
+    merge::{Merged, is_zero, scaled},
+    pods::{check_overdue, is_active, named_node},
+};
+use crate::{
+    Finding, Reason,
+    plan::{Kind, Placing, Swap, Swaps},
+    progress::{Age, Group, KindId, Progress},
+};
+use freeboard_model::{
+    kinds,
+    placement::{CORDON, is_selected, node_obstacle},
+    view::Pod,
+};
+use freeboard_proto::v1::{PodSpec, PodTemplate, Toleration};
+use std::collections::BTreeSet;
+
+const GENERATION_LABEL: &str = "pod-template-generation";
+
+/// A template's spec with the tolerations that the controller adds.
+fn daemon_spec(template: Option<&PodTemplate>) -> PodSpec {
+    let mut spec = template.and_then(|template| template.spec.clone()).unwrap_or_default();
+    let troubles = [
+        ("node.kubernetes.io/not-ready", "NoExecute"),
+        ("node.kubernetes.io/unreachable", "NoExecute"),
+        ("node.kubernetes.io/disk-pressure", "NoSchedule"),
+        ("node.kubernetes.io/memory-pressure", "NoSchedule"),
+        ("node.kubernetes.io/pid-pressure", "NoSchedule"),
+        (CORDON, "NoSchedule"),
+    ];
+    let network = spec.host_network.then_some(("node.kubernetes.io/network-unavailable", "NoSchedule"));
+    spec.tolerations.extend(troubles.into_iter().chain(network).map(|(key, effect)| Toleration {
+        key: key.into(),
+        exists: true,
+        value: String::new(),
+        effect: effect.into(),
+    }));
+    spec
+}
+
+/// Makes the kind of a DaemonSet's pod for each node, and admits its template when the first is needed.
+struct Maker<'m> {
+    item: &'m Item<'m>,
+    template: PodTemplate,
+    model: Option<Kind>,
+}
+
+impl Maker<'_> {
+    fn kind_on(&mut self, planner: &mut Planner<'_, '_>, node: Option<usize>) -> Step<KindId> {
+        let model = match self.model {
+            Some(model) => model,
+            None => {
+                let kind = planner.kind_of_template(self.item, &self.template)?;
+                *self.model.insert(planner.out.plan.kinds[kind])
+            }
+        };
+        let placing = if model.placing == Placing::Autoscaled { Placing::Scheduled } else { model.placing };
+        Ok(planner.add_kind(Kind { pin: node, placing, ..model }))
+    }
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn plan_daemon_set(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
+        let spec = daemon_spec(Some(&merged.template));
+        let all = self.pods_of(&item.key.namespace, "DaemonSet", &item.key.name);
+        let template = PodTemplate { labels: merged.template.labels.clone(), spec: Some(spec.clone()) };
+        let mut maker = Maker { item, template, model: None };
+        let sees_nodes = self.check_nodes_for_daemons(&mut maker, merged, &spec)?;
+        let nodes = self.cluster.nodes().iter().enumerate().filter(|(_, node)| {
+            sees_nodes && node_obstacle(&spec, node).is_none() && ["", &node.name].contains(&spec.pinned_node.as_str())
+        });
+        let mut vacant: BTreeSet<_> = nodes.map(|(number, _)| number).collect();
+        let desired = if sees_nodes { vacant.len() } else { all.len() } as u64;
+        let (width, surges) = bounds(item, merged, desired)?;
+
+        let (mut start, mut list) = (Progress::default(), Vec::new());
+        for pod in all.iter().copied().filter(is_active) {
+            let row = pod.shape.row();
+            let name =
+                Some(pod.node.as_str()).filter(|node| !node.is_empty()).or_else(|| named_node(row.spec.as_ref()?));
+            let node = name.and_then(|name| self.cluster.node_number(name));
+            let is_wanted = !sees_nodes || node.is_some_and(|node| vacant.remove(&node));
+            let is_evicted = !is_wanted && node.is_none_or(|node| !is_selected(&spec, self.cluster.nodes()[node]));
+            if is_evicted || is_outdated(merged, row.labels.get(GENERATION_LABEL)) {
+                let new = if is_wanted { Some(maker.kind_on(self, node)?) } else { None };
+                list.push(Swap { old: self.adopt_for_swap(pod, false), new, urgent: !is_wanted || !pod.ready });
+            } else if pod.node.is_empty() && is_wanted {
+                start.add(self.adopt(item, pod, Age::New)?, 1);
+            }
+        }
+        let in_the_way = |pod: &&Pod| self.cluster.node_number(&pod.node).is_some_and(|node| vacant.contains(&node));
+        check_overdue(item, &all.iter().copied().filter(in_the_way).collect::<Vec<_>>())?;
+        for node in vacant {
+            start.add(Group::missing(Age::New, maker.kind_on(self, Some(node))?), 1);
+        }
+        if desired == 0 && list.is_empty() && sees_nodes {
+            self.creates_nothing(item, "no node passes its node selection and tolerations");
+        } else if sees_nodes || merged.live.is_some() {
+            self.add_swaps(item, Swaps { list, width, in_order: false, waits_for_old: false, surges }, start);
+        }
+        Ok(())
+    }
+
+    /// Whether the nodes are known. Without them a DaemonSet can be judged only if it keeps to the nodes that it has,
+    /// or if no budget cares how many they are.
+    fn check_nodes_for_daemons(&mut self, maker: &mut Maker<'_>, merged: &Merged, spec: &PodSpec) -> Step<bool> {
+        let Some(gap) = self.view.coverage().gap(kinds::NODES) else { return Ok(true) };
+        let nodes_of =
+            |spec: &PodSpec| (spec.node_selector.clone(), spec.node_affinity.clone(), spec.tolerations.clone());
+        if merged.live.as_ref().is_none_or(|live| nodes_of(&daemon_spec(live.template.as_ref())) != nodes_of(spec)) {
+            maker.kind_on(self, None)?;
+            if self.out.budgets.any(&maker.item.key.namespace, |_| true) {
+                return Err(Box::new(Finding::of_gap(&gap)));
+            }
+        }
+        Ok(false)
+    }
+}
+
+fn is_outdated(merged: &Merged, generation: Option<&String>) -> bool {
+    let current = merged.live.as_ref().and_then(|live| live.daemon_set.as_ref()).map(|live| &live.template_generation);
+    let is_behind = current.is_some_and(|current| !current.is_empty() && generation != Some(current));
+    merged.strategy.r#type != "OnDelete" && (merged.is_changed || is_behind)
+}
+
+/// How many pods are replaced at a time, and whether by surging.
+fn bounds(item: &Item<'_>, merged: &Merged, desired: u64) -> Step<(u64, bool)> {
+    let strategy = &merged.strategy;
+    let surges = !strategy.max_surge.is_empty() && !is_zero(&strategy.max_surge);
+    if strategy.r#type != "OnDelete" && surges != is_zero(&strategy.max_unavailable) {
+        let message = "Of its maxSurge and maxUnavailable, exactly one must be zero.";
+        return item.stop(Reason::Invalid, message, "maxUnavailable is 1 and maxSurge is 0 unless they are set");
+    }
+    let width = scaled(item, if surges { &strategy.max_surge } else { &strategy.max_unavailable }, "1", desired, true)?;
+    Ok((width.max(1), surges))
+}

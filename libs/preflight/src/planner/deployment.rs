@@ -1,0 +1,175 @@
+//! Deployments, and the ReplicaSets and ReplicationControllers that only scale.
+
+use super::{
+    Item, Planner, Step,
+    merge::{Merged, is_zero, scaled},
+    pods::{check_overdue, is_active},
+};
+use crate::{
+    Reason,
+    plan::{Kind, Placing, Rule},
+    progress::{Age, Group, KindId, Progress},
+};
+use freeboard_model::{kinds, quota::Charge, view::Pod};
+use freeboard_proto::v1::{Controller, PodTemplate, object::Body};
+
+const HASH_LABEL: &str = "pod-template-hash";
+
+struct ReplicaSet<'v> {
+    controller: Controller,
+    /// Its pods, ended and terminating ones too.
+    pods: Vec<&'v Pod>,
+}
+
+impl<'v> ReplicaSet<'v> {
+    fn replicas(&self) -> u64 {
+        self.controller.replicas.map_or(0, u64::from)
+    }
+
+    fn active(&self) -> Vec<&'v Pod> {
+        self.pods.iter().copied().filter(is_active).collect()
+    }
+}
+
+impl<'v> Planner<'_, 'v> {
+    pub(super) fn plan_replica_set(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
+        let mut pods = self.pods_of(&item.key.namespace, &item.written.kind, &item.key.name);
+        pods.retain(is_active);
+        self.scale(item, &merged.template, &pods, merged.replicas)
+    }
+
+    fn scale(&mut self, item: &Item<'_>, template: &PodTemplate, pods: &[&Pod], replicas: u64) -> Step {
+        let mut start = Progress::default();
+        let missing = replicas.saturating_sub(pods.len() as u64);
+        if missing > 0 {
+            start.add(Group::missing(Age::New, self.kind_of_template(item, template)?), missing);
+        }
+        let age = if pods.len() as u64 > replicas { Age::Old } else { Age::New };
+        // Pods that run and stay are of no interest.
+        for pod in pods.iter().filter(|pod| age == Age::Old || pod.node.is_empty()) {
+            start.add(self.adopt(item, pod, age)?, 1);
+        }
+        self.add_actor(item, Rule::Scale { keep: replicas }, start);
+        Ok(())
+    }
+
+    fn replica_sets_of(&mut self, item: &Item<'_>) -> Vec<ReplicaSet<'v>> {
+        let (view, namespace) = (self.view, &item.key.namespace);
+        let all = self.replica_sets.entry(namespace.clone());
+        let all = all.or_insert_with(|| view.objects().in_namespace(kinds::REPLICA_SETS, namespace).collect());
+        let own = all
+            .iter()
+            .filter(|set| set.owner.as_ref().is_some_and(|of| of.kind == "Deployment" && of.name == item.key.name));
+        let own: Vec<_> = own.cloned().collect();
+        let sets = own.into_iter().filter_map(|set| {
+            let Body::Controller(controller) = set.body? else { return None };
+            Some(ReplicaSet { controller, pods: self.pods_of(namespace, "ReplicaSet", &set.key?.name) })
+        });
+        sets.collect()
+    }
+
+    pub(super) fn plan_deployment(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
+        let mut old = Vec::new();
+        if merged.live.is_some() {
+            self.need(&[kinds::REPLICA_SETS])?;
+            old = self.replica_sets_of(item);
+        }
+        let current = old.iter().position(|set| set.controller.template_digest == merged.digest());
+        let current = current.map(|position| old.remove(position));
+        let rolling = rolling_bounds(item, merged)?;
+        if current.is_none() && (merged.written.paused || merged.live.as_ref().is_some_and(|live| live.paused)) {
+            let whose =
+                if merged.written.paused { "It is paused" } else { "The live Deployment is paused, and may stay so" };
+            let message = format!("{whose}: its template does not roll out until it is resumed.");
+            self.out.findings.push(item.subject.finding(Reason::Paused, message));
+        }
+        if merged.written.paused {
+            let Some(set) = old.into_iter().chain(current).max_by_key(ReplicaSet::replicas) else { return Ok(()) };
+            let template = set.controller.template.as_ref().unwrap_or(&merged.template);
+            return self.scale(item, template, &set.active(), merged.replicas);
+        }
+        if current.is_none() {
+            self.charge(item, "Its ReplicaSet is", &Charge::of_count(kinds::REPLICA_SETS), 1)?;
+        }
+        if rolling.is_none() {
+            old.iter().try_for_each(|set| check_overdue(item, &set.pods))?;
+        }
+        let mut template = merged.template.clone();
+        let hash = current.as_ref().and_then(|set| set.controller.template.as_ref()?.labels.get(HASH_LABEL).cloned());
+        template.labels.insert(HASH_LABEL.into(), hash.unwrap_or_else(|| format!("new-{}", item.key.name)));
+        let mut pods = current.map(|set| set.active()).unwrap_or_default();
+        old.retain(|set| set.replicas() > 0 || set.pods.iter().any(is_active));
+        if old.is_empty() || pods.len() as u64 >= merged.replicas {
+            pods.extend(old.iter().flat_map(ReplicaSet::active));
+            return self.scale(item, &template, &pods, merged.replicas);
+        }
+        let (kind, replicas) = (self.kind_of_template(item, &template)?, merged.replicas);
+        let mut start = Progress::default();
+        for (pod, age) in pods
+            .into_iter()
+            .map(|pod| (pod, Age::New))
+            .chain(old.iter().flat_map(ReplicaSet::active).map(|pod| (pod, Age::Old)))
+        {
+            start.add(self.adopt(item, pod, age)?, 1);
+        }
+        let rule = match rolling {
+            Some((surge, unavailable)) => {
+                self.want_old_pods(item, merged, &old, kind, &mut start);
+                Rule::Rolling { kind, replicas, surge, unavailable }
+            }
+            None => Rule::Recreate { kind, replicas },
+        };
+        self.add_actor(item, rule, start);
+        Ok(())
+    }
+
+    /// More replicas go to the old ReplicaSets first, each by its share.
+    fn want_old_pods(
+        &mut self,
+        item: &Item<'_>,
+        merged: &Merged,
+        old: &[ReplicaSet<'_>],
+        new: KindId,
+        start: &mut Progress,
+    ) {
+        let all_replicas = start.total(Age::New) + old.iter().map(ReplicaSet::replicas).sum::<u64>();
+        for set in old {
+            let added = merged.replicas.saturating_sub(merged.live_replicas()) * set.replicas() / all_replicas.max(1);
+            let missing = (set.replicas() + added).saturating_sub(set.active().len() as u64);
+            let Some(template) = set.controller.template.as_ref().filter(|_| missing > 0) else { continue };
+            // A pod that admission refuses takes nothing, and never runs.
+            let kind = self.quiet_kind_of_template(item, template).unwrap_or_else(|| {
+                let bill = self.out.budgets.add_bill(&item.key.namespace, Vec::new());
+                self.add_kind(Kind { bill, placing: Placing::Never, ..self.out.plan.kinds[new] })
+            });
+            start.add(Group::missing(Age::Old, kind), missing);
+        }
+    }
+
+    /// The kind of pods that the release does not need, so that nothing is reported about them.
+    pub(super) fn quiet_kind_of_template(&mut self, item: &Item<'_>, template: &PodTemplate) -> Option<KindId> {
+        let findings = self.out.findings.len();
+        let kind = self.kind_of_template(item, template).ok();
+        self.out.findings.truncate(findings);
+        kind
+    }
+}
+
+/// `maxSurge` and `maxUnavailable` in pods. `None` for `Recreate`.
+fn rolling_bounds(item: &Item<'_>, merged: &Merged) -> Step<Option<(u64, u64)>> {
+    let strategy = &merged.strategy;
+    let invalid = |message: &str, hint| item.stop(Reason::Invalid, message, hint);
+    let is_tuned = !strategy.max_surge.is_empty() || !strategy.max_unavailable.is_empty();
+    match strategy.r#type.as_str() {
+        "Recreate" if is_tuned => return invalid("Its strategy is Recreate, and has rollingUpdate.", "remove that"),
+        "Recreate" => return Ok(None),
+        "" | "RollingUpdate" => {}
+        other => return invalid(&format!("There is no strategy {other:?}."), "write RollingUpdate or Recreate"),
+    }
+    if is_zero(&strategy.max_surge) && is_zero(&strategy.max_unavailable) {
+        return invalid("Its maxSurge and maxUnavailable are both zero.", "raise one of them");
+    }
+    let surge = scaled(item, &strategy.max_surge, "25%", merged.replicas, true)?;
+    let unavailable = scaled(item, &strategy.max_unavailable, "25%", merged.replicas, false)?;
+    Ok(Some((surge, if surge + unavailable == 0 { 1 } else { unavailable })))
+}

@@ -1,0 +1,126 @@
+//! Jobs, CronJobs and bare pods.
+
+use super::{Item, Planner, Step, merge::Merged, pods::is_active};
+use crate::{
+    Reason,
+    plan::Rule,
+    progress::{Age, Group, Progress},
+};
+use freeboard_model::{Resources, kinds, quota::Charge};
+use freeboard_proto::v1::{self, Controller, PodTemplate};
+
+/// A Job's parallelism and completions, with their defaults.
+fn size(controller: &Controller) -> (u64, u64) {
+    let job = controller.job.unwrap_or_default();
+    let parallelism = job.parallelism.unwrap_or(1);
+    (parallelism.into(), job.completions.unwrap_or(parallelism).into())
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn plan_job(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
+        let mut start = Progress::default();
+        if let Some(live) = &merged.live {
+            if merged.is_changed {
+                let hint = "give it a new name, delete it first, or make it a hook";
+                return item.stop(Reason::Immutable, "It exists, and a Job's template cannot change.", hint);
+            }
+            let job = live.job.unwrap_or_default();
+            if job.finished || !live.paused && size(live).0 > 0 {
+                self.creates_nothing(item, if job.finished { "it has already run" } else { "it has already begun" });
+                return Ok(());
+            }
+            start.finished = job.succeeded.into();
+        } else if !item.written.generated_name {
+            // A hook's last run is deleted first.
+            for pod in self.pods_of(&item.key.namespace, "Job", &item.key.name).iter().filter(|pod| pod.has_ended()) {
+                self.out.budgets.charge(&item.key.namespace, &pod.charge(), -1);
+            }
+        }
+        self.run_once(item, merged, start)
+    }
+
+    pub(super) fn plan_cron_job(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
+        let is_as_before =
+            |live: &Controller| !merged.is_changed && !live.paused && size(live) == size(&merged.written);
+        if merged.live.as_ref().is_some_and(is_as_before) {
+            self.creates_nothing(item, "its runs stay as they are");
+            return Ok(());
+        }
+        if !merged.written.paused {
+            self.charge(item, "The Job of its run is", &Charge::of_count(kinds::JOBS), 1)?;
+        }
+        self.run_once(item, merged, Progress::default())
+    }
+
+    fn run_once(&mut self, item: &Item<'_>, merged: &Merged, start: Progress) -> Step {
+        let (parallelism, completions) = size(&merged.written);
+        if merged.written.paused || parallelism == 0 || completions == 0 {
+            self.creates_nothing(item, "it is suspended, or asks for none");
+            return Ok(());
+        }
+        let mut template = merged.template.clone();
+        let name = ["job-name", "batch.kubernetes.io/job-name"].map(|label| (label.into(), item.key.name.clone()));
+        template.labels.extend(name);
+        let kind = self.kind_of_template(item, &template)?;
+        self.add_actor(item, Rule::Batch { kind, parallelism, completions, cleans_up: cleans_up(item) }, start);
+        Ok(())
+    }
+
+    pub(super) fn plan_pod(&mut self, item: &Item<'_>, written: &v1::Pod) -> Step {
+        let mut spec = written.spec.clone().unwrap_or_default();
+        spec.pinned_node.clone_from(&written.node);
+        if !item.is_always_new() {
+            self.need_in(&item.key.namespace, &[kinds::PODS])?;
+        }
+        let live = self.view.pod(&item.key.namespace, &item.key.name).filter(|_| !item.written.generated_name);
+        let mut start = Progress::default();
+        match live.map(|live| &**live) {
+            Some(live) if item.is_always_new() && live.has_ended() => {
+                self.out.budgets.charge(&item.key.namespace, &live.charge(), -1);
+            }
+            Some(live) if !item.is_always_new() => {
+                check_same_size(item, &spec, &live.shape.row().spec.unwrap_or_default())?;
+                if is_active(&live) && live.node.is_empty() {
+                    start.add(self.adopt(item, live, Age::New)?, 1);
+                }
+                self.add_actor(item, Rule::Scale { keep: 0 }, start);
+                return Ok(());
+            }
+            _ => {}
+        }
+        let template = PodTemplate { labels: item.written.object.labels.clone(), spec: Some(spec) };
+        let kind = self.kind_of_template(item, &template)?;
+        let rule = if item.written.hook.is_some() {
+            Rule::Batch { kind, parallelism: 1, completions: 1, cleans_up: cleans_up(item) }
+        } else {
+            start.add(Group::missing(Age::New, kind), 1);
+            Rule::Scale { keep: 0 }
+        };
+        self.add_actor(item, rule, start);
+        Ok(())
+    }
+}
+
+fn cleans_up(item: &Item<'_>) -> bool {
+    item.written.hook.as_ref().is_some_and(|hook| hook.deleted_on_success)
+}
+
+/// Admission may have added to the live pod, so only what the manifest says is compared.
+fn check_same_size(item: &Item<'_>, written: &v1::PodSpec, live: &v1::PodSpec) -> Step {
+    let is_kept = |own: &v1::Container| {
+        live.containers.iter().find(|live| live.name == own.name).is_some_and(|live| {
+            [(&own.requests, &live.requests), (&own.limits, &live.limits)].into_iter().all(|(own, live)| {
+                let live = Resources::read(live);
+                Resources::read(own).iter().all(|(resource, amount)| live.amount(resource) == amount)
+            })
+        })
+    };
+    if written.containers.iter().all(is_kept) {
+        return Ok(());
+    }
+    item.stop(
+        Reason::Immutable,
+        "It exists, and an apply cannot change a pod's containers or resources.",
+        "delete it first",
+    )
+}

@@ -1,0 +1,132 @@
+//! Blueprints and custom quotas: their members are counted before and after the release.
+
+use super::{Excess, Item, Planner};
+use crate::{BudgetLeft, Finding, Reason};
+use freeboard_model::{
+    ObjectStore, Quantity, Resources,
+    config::CustomKind,
+    members::{Classes, Usage, belongs, blueprint_key, budget_subject, class_key, kinds_under},
+};
+use freeboard_proto::v1::{Custom, Gap, Member, Object, ObjectKey, Quota, object::Body};
+
+fn custom(object: &Object) -> Option<&Custom> {
+    if let Some(Body::Custom(custom)) = &object.body { Some(custom) } else { None }
+}
+
+fn member(object: &Object) -> Option<&Member> {
+    custom(object)?.member.as_ref()
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn check_members<'i>(&mut self, items: impl Iterator<Item = &'i Item<'i>>) {
+        let items: Vec<_> =
+            items.filter(|item| custom(&item.written.object).is_some() && !self.is_ignored(item)).collect();
+        if items.is_empty() {
+            return;
+        }
+        let (view, mut after) = (self.view, ObjectStore::default());
+        let existing = view.config().kinds.iter().flat_map(|kind| view.objects().of_kind(&kind.resource));
+        existing.for_each(|object| drop(after.insert(&object.key.clone().unwrap_or_default(), &object)));
+        for item in &items {
+            let mut object = item.written.object.clone();
+            let key = object.key.get_or_insert_default();
+            if item.written.generated_name {
+                key.name += &format!("#{}", item.subject.position.unwrap_or(0));
+            }
+            after.insert(&key.clone(), &object);
+        }
+        items.iter().for_each(|item| self.check_references(item, &after));
+        for kind in &view.config().kinds {
+            for budget in after.of_kind(&kind.resource) {
+                self.check_budget(kind, &budget, &items, &after);
+            }
+        }
+    }
+
+    fn check_references(&mut self, item: &Item<'_>, after: &ObjectStore) {
+        let (Some(member), config) = (member(&item.written.object), self.view.config()) else { return };
+        let counts_it =
+            |budget: &&CustomKind| kinds_under(config, budget).any(|(resource, _)| resource == item.key.resource);
+        let gaps =
+            self.view.coverage().gaps_in(config.kinds.iter().filter(counts_it).map(|kind| kind.resource.as_str()));
+        self.out.findings.extend(gaps.iter().map(Finding::of_gap));
+        if let Some(blueprint) =
+            blueprint_key(config, item.key, member).filter(|key| gaps.is_empty() && after.at(key).is_none())
+        {
+            let message = format!("It refers to {blueprint}, which does not exist, so no blueprint limits it.");
+            self.out.findings.push(item.subject.finding(Reason::DanglingReference, message));
+        }
+    }
+
+    fn check_budget(&mut self, kind: &CustomKind, budget: &Object, items: &[&Item<'_>], after: &ObjectStore) {
+        let (Some(key), Some(custom), config) = (&budget.key, custom(budget), self.view.config()) else { return };
+        let limits = custom.quota.as_ref().or(custom.blueprint.as_ref());
+        let (Some(subject), Some(limits)) = (budget_subject(kind, &key.namespace, &key.name), limits) else { return };
+        let members = self.members_of(kind, key, limits, after);
+        let is_cause = |item: &&&Item<'_>| {
+            let is_its_class =
+                |(key, member): &(ObjectKey, Member)| class_key(config, key, member).as_ref() == Some(item.key);
+            member(&item.written.object).is_some_and(|member| belongs(config, item.key, member, key, &limits.scopes))
+                || members.iter().any(is_its_class)
+        };
+        let Some(cause) = items.iter().find(is_cause).or_else(|| items.iter().find(|item| item.key == key)) else {
+            return;
+        };
+        if !custom.budget_error.is_empty() {
+            return self.out.findings.push(Finding::of_gap(&Gap { what: subject, why: custom.budget_error.clone() }));
+        }
+        let before = self.usage(kind, &self.members_of(kind, key, limits, self.view.objects()), self.view.objects());
+        let (usage, mut hard, mut left) =
+            (self.usage(kind, &members, after), Resources::read(&limits.hard), Resources::NONE);
+        let raised = self.assumptions.raised.iter().filter(|(of, ..)| *of == subject);
+        raised.for_each(|(_, resource, limit)| hard.set(resource, *limit));
+        for (resource, limit) in hard.iter() {
+            let (used, now) = (before.known.amount(resource), usage.known.amount(resource));
+            if let Some(gap) = usage.unknown.get(resource) {
+                self.out.findings.push(Finding::of_gap(gap));
+            } else if now > limit && now > used {
+                let excess = Excess {
+                    budget: subject.clone(),
+                    resource: resource.into(),
+                    requested: now - used,
+                    used,
+                    hard: limit,
+                };
+                self.out.findings.push(excess.finding(&cause.subject, "It is refused"));
+            } else if kinds_under(config, kind).any(|(_, role)| role.resources().any(|name| name == resource)) {
+                left.set(resource, limit - now);
+            }
+        }
+        if let Some((resource, left)) = left.iter().find(|(_, left)| *left < Quantity::ZERO) {
+            let message =
+                format!("{subject} stays {} over its limit of {resource}.", (left * -1).spelled_for(resource));
+            self.out.findings.push(cause.subject.finding(Reason::OverBudget, message));
+        }
+        self.out.custom_budgets.push(BudgetLeft { subject, hard: hard.to_map(), left: left.to_map() });
+    }
+
+    fn members_of(
+        &self,
+        kind: &CustomKind,
+        budget: &ObjectKey,
+        limits: &Quota,
+        objects: &ObjectStore,
+    ) -> Vec<(ObjectKey, Member)> {
+        let config = self.view.config();
+        let candidates =
+            kinds_under(config, kind).flat_map(|(resource, _)| objects.in_namespace(resource, &budget.namespace));
+        let members = candidates.filter_map(|object| Some((object.key.clone()?, member(&object)?.clone())));
+        members.filter(|(key, member)| belongs(config, key, member, budget, &limits.scopes)).collect()
+    }
+
+    fn usage(&self, kind: &CustomKind, members: &[(ObjectKey, Member)], objects: &ObjectStore) -> Usage {
+        let (config, coverage, mut usage) = (self.view.config(), self.view.coverage(), Usage::default());
+        for (key, member) in members {
+            usage.add_members(Classes { config, coverage, objects }, key, member, &Resources::read(&member.usage), 1);
+        }
+        for (resource, role) in kinds_under(config, kind) {
+            coverage.gap(resource).iter().for_each(|gap| usage.doubt(role.resources(), gap));
+        }
+        usage
+    }
+}

@@ -1,0 +1,168 @@
+//! What a controller becomes when its manifest is applied over the live one.
+
+use super::{Item, Leeway, Planner, Step};
+use crate::Reason;
+use freeboard_model::{kinds, quota::Charge, selector::selects};
+use freeboard_proto::v1::{Controller, LabelSelector, PodSpec, PodTemplate, StatefulSet, Strategy};
+use std::collections::BTreeSet;
+
+/// A controller after the apply.
+pub(super) struct Merged {
+    /// As written, but for what the fields below say.
+    pub written: Controller,
+    pub live: Option<Controller>,
+    /// Whether its template is new.
+    pub is_changed: bool,
+    pub template: PodTemplate,
+    pub replicas: u64,
+    pub strategy: Strategy,
+}
+
+impl Merged {
+    /// The digest of its template.
+    pub fn digest(&self) -> &[u8] {
+        &self.live.as_ref().filter(|_| !self.is_changed).unwrap_or(&self.written).template_digest
+    }
+
+    pub fn live_replicas(&self) -> u64 {
+        self.live.as_ref().and_then(|live| live.replicas).map_or(0, u64::from)
+    }
+}
+
+/// A number or a percentage of `total`, or `default` if empty. A percentage is rounded up or down.
+pub(super) fn scaled(item: &Item<'_>, text: &str, default: &str, total: u64, rounds_up: bool) -> Step<u64> {
+    let text = if text.is_empty() { default } else { text };
+    let percent = text.strip_suffix('%');
+    let Ok(number) = percent.unwrap_or(text).parse::<u32>().map(u64::from) else {
+        let message = format!("Its strategy has {text:?} for an amount.");
+        return item.stop(Reason::Invalid, message, "write a number or a percentage");
+    };
+    Ok(match (percent, rounds_up) {
+        (None, _) => number,
+        (Some(_), true) => (total * number).div_ceil(100),
+        (Some(_), false) => total * number / 100,
+    })
+}
+
+/// Whether an amount of a strategy is written as zero.
+pub(super) fn is_zero(text: &str) -> bool {
+    text.trim_end_matches('%').parse() == Ok(0_u32)
+}
+
+impl Planner<'_, '_> {
+    pub(super) fn merge(&mut self, item: &Item<'_>, written: &Controller) -> Step<Merged> {
+        let is_batch = written.job.is_some();
+        let is_fresh = item.written.generated_name || is_batch && item.is_always_new();
+        if !is_fresh {
+            self.need_in(&item.key.namespace, &[&item.key.resource, kinds::PODS])?;
+        }
+        let live = self.view.objects().controller(item.key).filter(|_| !is_fresh);
+        let Some(mut template) = written.template.clone().filter(has_containers) else {
+            return item.stop(
+                Reason::Invalid,
+                "Its pod template has no container.",
+                "apply a whole manifest, not a patch",
+            );
+        };
+        let has_own_selector = !is_batch && item.key.resource != kinds::REPLICATION_CONTROLLERS;
+        if has_own_selector && !selects(written.selector.as_ref(), &template.labels) {
+            return item.stop(Reason::Invalid, "Its selector does not match its template's labels.", "make them agree");
+        }
+        let applied = live.as_ref().and_then(|live| live.last_applied.clone()).unwrap_or_default();
+        let is_kept =
+            |live: &Controller| [&live.template_digest, &applied.template_digest].contains(&&written.template_digest);
+        let is_changed = !live.as_ref().is_some_and(is_kept);
+        let mut strategy = written.strategy.clone().unwrap_or_default();
+        if let Some(live) = &live {
+            check_immutable(item, written, live, has_own_selector)?;
+            if !applied.had_strategy {
+                keep_strategy(&mut strategy, live.strategy.clone().unwrap_or_default());
+            }
+            match live.template.clone() {
+                Some(current) if !is_changed => template = current,
+                // Only the last apply's own fields are known to go when they are left out.
+                Some(current) if applied.template_digest != live.template_digest => {
+                    self.keep_live_fields(&mut template, current)
+                }
+                _ => {}
+            }
+        }
+        let kept = live.as_ref().and_then(|live| live.replicas).filter(|_| !applied.had_replicas);
+        let replicas = written.replicas.or(kept).unwrap_or(1).into();
+        Ok(Merged { written: written.clone(), live, is_changed, template, replicas, strategy })
+    }
+
+    fn keep_live_fields(&mut self, template: &mut PodTemplate, live: PodTemplate) {
+        let (Some(written), Some(live)) = (&mut template.spec, live.spec) else { return };
+        let kept = with_live_fields(written.clone(), live);
+        if kept != *written {
+            self.out.leeway.insert(Leeway::LiveFields);
+            if !self.assumptions.lenient {
+                *written = kept;
+            }
+        }
+    }
+}
+
+fn has_containers(template: &PodTemplate) -> bool {
+    template.spec.as_ref().is_some_and(|spec| !spec.containers.is_empty())
+}
+
+fn keep_strategy(written: &mut Strategy, live: Strategy) {
+    if !written.r#type.is_empty() && written.r#type != live.r#type {
+        return;
+    }
+    written.r#type = live.r#type;
+    or_live(&mut written.max_surge, live.max_surge);
+    or_live(&mut written.max_unavailable, live.max_unavailable);
+}
+
+fn or_live<T: Default + PartialEq>(own: &mut T, live: T) {
+    if *own == T::default() {
+        *own = live;
+    }
+}
+
+/// The spec in which everything stays that the manifest does not mention.
+fn with_live_fields(mut spec: PodSpec, live: PodSpec) -> PodSpec {
+    for container in live.containers {
+        match spec.containers.iter_mut().find(|own| own.name == container.name) {
+            Some(own) => {
+                own.requests = container.requests.into_iter().chain(own.requests.clone()).collect();
+                own.limits = container.limits.into_iter().chain(own.limits.clone()).collect();
+            }
+            None => spec.containers.push(container),
+        }
+    }
+    spec.node_selector = live.node_selector.into_iter().chain(spec.node_selector).collect();
+    or_live(&mut spec.resources, live.resources);
+    or_live(&mut spec.priority_class, live.priority_class);
+    or_live(&mut spec.runtime_class, live.runtime_class);
+    or_live(&mut spec.node_affinity, live.node_affinity);
+    or_live(&mut spec.tolerations, live.tolerations);
+    or_live(&mut spec.pod_affinity, live.pod_affinity);
+    or_live(&mut spec.pod_anti_affinity, live.pod_anti_affinity);
+    or_live(&mut spec.spread, live.spread);
+    or_live(&mut spec.host_ports, live.host_ports);
+    spec
+}
+
+fn check_immutable(item: &Item<'_>, written: &Controller, live: &Controller, has_own_selector: bool) -> Step {
+    let terms = |selector: &Option<LabelSelector>| {
+        let all = selector.iter().flat_map(|selector| selector.requirements.clone());
+        all.map(|term| (term.key, term.operator, term.values)).collect::<BTreeSet<_>>()
+    };
+    let fixed_part = |set: &StatefulSet| {
+        let claims = set.claim_templates.iter().map(|of| (of.name.clone(), of.claim.as_ref().map(Charge::of_claim)));
+        (set.parallel, claims.collect::<Vec<_>>())
+    };
+    let what = if has_own_selector && terms(&written.selector) != terms(&live.selector) {
+        "selector"
+    } else if written.stateful_set.as_ref().map(fixed_part) != live.stateful_set.as_ref().map(fixed_part) {
+        "volumeClaimTemplates and podManagementPolicy"
+    } else {
+        return Ok(());
+    };
+    let message = format!("A {}'s {what} cannot change.", item.written.kind);
+    item.stop(Reason::Immutable, message, "keep the live value, or delete the object first with --cascade=orphan")
+}

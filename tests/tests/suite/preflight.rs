@@ -1,0 +1,33 @@
+//! `freeboard preflight`: against recorded cases, written-out scenarios, and a real control plane.
+
+mod benchmark;
+mod cases;
+mod command;
+mod differential;
+mod objects;
+mod rules;
+
+use freeboard_tests::{Output, Scratch, freeboard};
+use serde_json::{Value, json};
+
+fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+/// Runs preflight on a whole dump of these objects.
+fn preflight(cluster: &[Value], release: &[Value], flags: &[&str]) -> Output {
+    let folder = Scratch::new();
+    let dump = folder.write("cluster.json", list(cluster));
+    freeboard(["preflight", "--complete", "--dump", &dump, "-f", "-"]).args(flags).stdin(list(release)).run()
+}
+
+/// The verdict and the reasons that go with it, as in `DENY QuotaExceeded`.
+fn outcome(answer: &Value) -> String {
+    let findings = answer["findings"].as_array().expect("an answer has findings").iter();
+    let reasons =
+        findings.filter(|finding| finding["verdict"] == answer["verdict"]).filter_map(|of| of["reason"].as_str());
+    let reasons: Vec<_> = reasons.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+    format!("{} {}", answer["verdict"].as_str().unwrap().trim_start_matches("VERDICT_"), reasons.join(" "))
+        .trim()
+        .into()
+}

@@ -1,0 +1,35 @@
+//! What a real control plane did with recorded releases.
+
+use super::outcome;
+use freeboard_tests::{Scratch, cases, freeboard};
+
+#[test]
+fn every_recorded_case_agrees_in_outcome_and_cause() {
+    let (cases, mut wrong) = (cases::preflight(), Vec::new());
+    assert!(cases.len() >= 24);
+    for case in cases {
+        let folder = Scratch::new();
+        let [dump, release] = ["cluster.json", "release.yaml"].map(|file| case.unpack(file, &folder));
+        let command =
+            freeboard(["preflight", "--complete", "--dump", &dump, "--at", case.at(), "-f", &release, "-o", "json"]);
+        let output = command.args(["--ignore-kind", "Prometheus", "--ignore-kind", "Alertmanager"]).run();
+        let answer = output.json();
+        let (code, accepted): (_, &[_]) = match case.expected["cause"].as_str() {
+            None => (0, &["ALLOW Completes", "ALLOW NoNewPods", "WARN Slow", "WARN Preemption"]),
+            Some("placement") => (1, &["DENY Unschedulable"]),
+            Some("quota") => (1, &["DENY QuotaExceeded", "DENY QuotaNeedsValue"]),
+            Some("limitrange") => (1, &["DENY LimitRange"]),
+            Some(other) => panic!("{}: a new cause, {other}", case.name),
+        };
+        // What the control plane ran into on its way is what a warning is for.
+        let is_smooth = !case.expected["evidence"].as_str().unwrap().contains("On the way");
+        let outcome = outcome(&answer);
+        if output.code != code
+            || !accepted.contains(&outcome.as_str())
+            || code == 0 && is_smooth != outcome.starts_with("ALLOW")
+        {
+            wrong.push(format!("{}: {}\n{answer:#}", case.name, case.expected));
+        }
+    }
+    assert!(wrong.is_empty(), "{}", wrong.join("\n\n"));
+}

@@ -1,0 +1,100 @@
+//! Random small clusters and releases, judged by preflight and then applied to a real control plane.
+//!
+//! Many cases share one control plane, each with its own namespace and nodes. `FREEBOARD_TEST_PREFLIGHT_CASES` says
+//! how many are run, and `FREEBOARD_TEST_PREFLIGHT_SEED` which comes first.
+
+mod generate;
+mod observe;
+
+use super::{list, objects::*, outcome, preflight};
+use freeboard_tests::{ControlPlane, control_plane::Options, setting, tools::announce};
+use generate::Case;
+use observe::{Observer, Snapshot};
+use serde_json::Value;
+use std::collections::BTreeMap;
+
+const CASES_AT_ONCE: usize = 35;
+
+/// Applies as `kubectl apply` does, so that objects have their last-applied annotation. Some may be refused.
+fn apply<'a>(cluster: &ControlPlane, objects: impl Iterator<Item = &'a Value>) {
+    let objects: Vec<_> = objects.cloned().collect();
+    if !objects.is_empty() {
+        let output =
+            cluster.kubectl_as(&cluster.kubeconfig(), ["apply", "--validate=false", "-f", "-"], &list(&objects));
+        let is_expected = |line: &str| line.contains("Forbidden") || line.contains("must be less than or equal to");
+        assert!(
+            output.stderr.lines().all(|line| is_expected(line) || line.starts_with("Warning")),
+            "{}",
+            output.stderr
+        );
+    }
+}
+
+/// Quotas and LimitRanges first: a quota does nothing until it has its status.
+fn apply_in_turn<'a>(observer: &mut Observer<'_>, objects: impl Iterator<Item = &'a Value> + Clone) {
+    let is_rule = |object: &&Value| object["kind"] == "ResourceQuota" || object["kind"] == "LimitRange";
+    apply(observer.cluster, objects.clone().filter(is_rule));
+    observer.wait_for_quotas();
+    apply(observer.cluster, objects.filter(|object| !is_rule(object)));
+}
+
+/// Each case's answer, and whether its release completed.
+fn play(cases: &[Case]) -> Option<Vec<(Value, bool, Snapshot)>> {
+    let controller_flags = ["--kube-api-qps=500", "--kube-api-burst=500"].map(Into::into).into();
+    let cluster = ControlPlane::with(Options {
+        controllers: true,
+        scheduler: true,
+        kubelet: true,
+        controller_flags,
+        ..Options::default()
+    })?;
+    let mut observer = Observer::new(&cluster);
+    generate::priority_classes()
+        .iter()
+        .chain(cases.iter().flat_map(|case| &case.ground))
+        .for_each(|object| drop(cluster.apply_value(object)));
+    apply_in_turn(&mut observer, cases.iter().flat_map(|case| &case.before));
+    observer.settle();
+    apply(&cluster, cases.iter().flat_map(|case| &case.latecomers));
+    observer.settle();
+
+    let before = Snapshot::whole(&cluster);
+    let judge = |case: &Case| preflight(&before.of(&case.name).objects, &case.release, &["-o", "json"]).json();
+    let answers: Vec<_> = cases.iter().map(judge).collect();
+    apply_in_turn(&mut observer, cases.iter().flat_map(|case| &case.release));
+    let after = observer.settle();
+    let results = cases.iter().zip(answers).map(|(case, answer)| {
+        let after = after.of(&case.name);
+        (answer, case.release.iter().all(|object| after.has_rolled_out(object)), after)
+    });
+    Some(results.collect())
+}
+
+#[test]
+fn no_allowed_release_gets_stuck_and_no_denied_one_completes() {
+    let first = setting("PREFLIGHT_SEED", 0_u64);
+    let cases: Vec<_> = (first..first + setting("PREFLIGHT_CASES", 8)).map(Case::new).collect();
+    let (mut tally, mut wrong) = (BTreeMap::<_, u32>::new(), Vec::new());
+    for batch in cases.chunks(CASES_AT_ONCE) {
+        let Some(results) = play(batch) else { return };
+        for (case, (answer, completed, after)) in batch.iter().zip(results) {
+            let outcome = outcome(&answer);
+            let may_get_stuck = outcome.contains("NeedsLuck") || outcome.contains("Tight");
+            let agrees = match outcome.split(' ').next() {
+                Some("ALLOW") => completed,
+                Some("DENY") => !completed,
+                Some("WARN") => completed || may_get_stuck,
+                _ => true,
+            };
+            let ending = if completed { "completed" } else { "got stuck" };
+            if !agrees {
+                announce(&format!("{} {ending} after {answer}\n{case:?}\n{}", case.name, after.describe()));
+                wrong.push(&case.name);
+            }
+            let verdict = if may_get_stuck { "WARN that it may get stuck" } else { outcome.split(' ').next().unwrap() };
+            *tally.entry(format!("{verdict}, and {ending}")).or_default() += 1;
+        }
+        announce(&format!("preflight against the control plane: {tally:?}"));
+    }
+    assert!(wrong.is_empty(), "preflight was wrong about {wrong:?}");
+}

@@ -1,0 +1,196 @@
+//! Tells when a control plane has come to rest, without trusting the clock: the machine may be slow.
+
+use super::{generate::CASE, *};
+use freeboard_model::kinds;
+use freeboard_tests::{eventually, eventually_within};
+use serde_json::json;
+use std::time::{Duration, Instant};
+
+/// How many rounds in a row must change nothing.
+const QUIET_ROUNDS: usize = 3;
+/// The Job controller and the binding of volumes each wait a second on purpose.
+const SHORTEST_ROUND: Duration = Duration::from_millis(1_200);
+const RETRYING: [&str; 4] = [kinds::REPLICA_SETS, kinds::STATEFUL_SETS, kinds::DAEMON_SETS, kinds::JOBS];
+const CANARY: &str = "canary";
+
+/// Objects of a cluster, at about one time.
+pub struct Snapshot {
+    pub objects: Vec<Value>,
+}
+
+fn number(object: &Value, pointer: &str) -> u64 {
+    object.pointer(pointer).and_then(Value::as_u64).unwrap_or(0)
+}
+
+fn condition<'a>(object: &'a Value, kind: &str) -> Option<&'a str> {
+    object["status"]["conditions"].as_array()?.iter().find(|condition| condition["type"] == kind)?["status"].as_str()
+}
+
+impl Snapshot {
+    fn of_kinds<'a>(cluster: &ControlPlane, resources: impl Iterator<Item = &'a str>) -> Self {
+        let objects = resources.flat_map(|resource| {
+            let (kind, group) = (kinds::by_resource(resource).unwrap().kind, kinds::split(resource).1);
+            let version = if group.is_empty() { "v1".into() } else { format!("{group}/v1") };
+            cluster
+                .list(resource, "")
+                .into_iter()
+                .map(move |object| object.with("kind", kind).with("apiVersion", version.as_str()))
+        });
+        Self { objects: objects.filter(|object| object["metadata"]["namespace"] != CANARY).collect() }
+    }
+
+    pub fn whole(cluster: &ControlPlane) -> Self {
+        Self::of_kinds(cluster, kinds::CORE.iter().map(|core| core.resource))
+    }
+
+    /// What belongs to one case.
+    pub fn of(&self, case: &str) -> Self {
+        let belongs = |object: &&Value| {
+            let metadata = &object["metadata"];
+            [&metadata["namespace"], &metadata["name"], &metadata["labels"][CASE]].contains(&&json!(case))
+                || object["kind"] == "PriorityClass"
+        };
+        Self { objects: self.objects.iter().filter(belongs).cloned().collect() }
+    }
+
+    /// Whether a kubelet or the scheduler has work that it has not begun, or not finished.
+    fn is_busy(&self) -> bool {
+        self.objects.iter().filter(|object| object["kind"] == "Pod").any(|pod| {
+            let is_waiting = pod["spec"]["nodeName"].is_null() && condition(pod, "PodScheduled") == Some("False");
+            let is_settled = if pod["spec"]["restartPolicy"] == "Never" {
+                pod["status"]["phase"] == "Succeeded"
+            } else {
+                condition(pod, "Ready") == Some("True")
+            };
+            !pod["metadata"]["deletionTimestamp"].is_null() || !(is_waiting || is_settled)
+        })
+    }
+
+    /// One line for each object, with all that changes as a rollout goes on.
+    pub fn describe(&self) -> String {
+        let lines = self.objects.iter().map(|object| {
+            let mut status = object["status"].as_object().cloned().unwrap_or_default();
+            status.retain(|key, value| value.is_number() || ["phase", "used"].contains(&key.as_str()));
+            let (metadata, spec) = (&object["metadata"], &object["spec"]);
+            format!(
+                "{} {} {} {} {} {}\n",
+                object["kind"],
+                metadata["name"],
+                metadata["uid"],
+                spec["nodeName"],
+                spec["replicas"],
+                Value::from(status)
+            )
+        });
+        lines.collect()
+    }
+
+    pub fn has_rolled_out(&self, written: &Value) -> bool {
+        let is_it =
+            |live: &&Value| live["kind"] == written["kind"] && live["metadata"]["name"] == written["metadata"]["name"];
+        written["kind"] == "LimitRange" || self.objects.iter().find(is_it).is_some_and(is_rolled_out)
+    }
+}
+
+fn is_rolled_out(live: &Value) -> bool {
+    let (wanted, status) =
+        (number(live, "/spec/replicas"), |field: &str| number(&live["status"], &format!("/{field}")));
+    let is_observed = status("observedGeneration") == number(live, "/metadata/generation");
+    let all_are = |count: u64, fields: &[&str]| is_observed && fields.iter().all(|field| status(field) == count);
+    match live["kind"].as_str().unwrap() {
+        "Deployment" => all_are(wanted, &["replicas", "updatedReplicas", "availableReplicas"]),
+        "StatefulSet" => {
+            let kept = number(live, "/spec/updateStrategy/rollingUpdate/partition");
+            all_are(wanted, &["replicas", "readyReplicas"]) && status("updatedReplicas") + kept >= wanted
+        }
+        "DaemonSet" => all_are(status("desiredNumberScheduled"), &["updatedNumberScheduled", "numberAvailable"]),
+        "Job" => status("succeeded") >= number(live, "/spec/completions"),
+        "Pod" => condition(live, "Ready") == Some("True"),
+        _ => true,
+    }
+}
+
+pub struct Observer<'c> {
+    pub cluster: &'c ControlPlane,
+    round: u64,
+}
+
+impl<'c> Observer<'c> {
+    pub fn new(cluster: &'c ControlPlane) -> Self {
+        cluster.add_namespace(CANARY);
+        cluster.add_node(CANARY, "1", "1Gi");
+        cluster.apply_value(&quota(json!({"pods": "1"})).with("metadata.namespace", CANARY));
+        let mut observer = Self { cluster, round: 0 };
+        observer.pass_canary();
+        observer
+    }
+
+    pub fn wait_for_quotas(&mut self) {
+        let is_counted =
+            |quota: &Value| quota["status"]["hard"] == quota["spec"]["hard"] && quota["status"]["used"].is_object();
+        eventually("quotas to have their status", || self.cluster.list(kinds::QUOTAS, "").iter().all(is_counted));
+        self.pass_canary();
+    }
+
+    /// Rolls out a Deployment under a full quota. Each component has then done work that came after all earlier work.
+    fn pass_canary(&mut self) {
+        self.round += 1;
+        let canary = workload("Deployment", CANARY, 1, "1")
+            .with("metadata.namespace", CANARY)
+            .with("spec.strategy.type", "Recreate");
+        let canary = canary.with("spec.revisionHistoryLimit", 0).with_pod("nodeSelector", json!({HOST: CANARY}));
+        self.cluster.apply_value(&canary.with_pod("containers.0.image", format!("canary:{}", self.round)));
+        let (name, mut woken) = (format!("{CANARY}/{CANARY}"), Instant::now());
+        eventually("the canary to roll out", || {
+            if woken.elapsed() > SHORTEST_ROUND {
+                woken = Instant::now();
+                self.cluster.annotate(kinds::DEPLOYMENTS, &name, "rig/wake", Some(&jiff::Timestamp::now().to_string()));
+            }
+            is_rolled_out(&self.cluster.get(kinds::DEPLOYMENTS, &name))
+        });
+    }
+
+    /// A controller that a quota has refused backs off, and any change to its object makes it try again.
+    fn wake(&self, snapshot: &Snapshot) {
+        let quotas = snapshot.objects.iter().filter(|object| object["kind"] == "ResourceQuota");
+        let limited: Vec<_> = quotas.map(|quota| &quota["metadata"]["namespace"]).collect();
+        for object in snapshot.objects.iter().filter(|object| limited.contains(&&object["metadata"]["namespace"])) {
+            let Some(resource) = RETRYING.into_iter().find(|of| object["kind"] == kinds::by_resource(of).unwrap().kind)
+            else {
+                continue;
+            };
+            let is_short = match resource {
+                kinds::REPLICA_SETS => number(object, "/status/replicas") < number(object, "/spec/replicas"),
+                _ => !is_rolled_out(object),
+            };
+            let [namespace, name] = ["namespace", "name"].map(|key| object["metadata"][key].as_str().unwrap());
+            if is_short {
+                self.cluster.annotate(
+                    resource,
+                    &format!("{namespace}/{name}"),
+                    "rig/wake",
+                    Some(&self.round.to_string()),
+                );
+            }
+        }
+    }
+
+    /// Wakes controllers until several rounds in a row have changed nothing.
+    pub fn settle(&mut self) -> Snapshot {
+        let (mut last, mut quiet) = (String::new(), 0);
+        eventually_within(Duration::from_secs(900), "the cluster to come to rest", || {
+            let resources = [kinds::PODS, kinds::QUOTAS, kinds::CLAIMS, kinds::DEPLOYMENTS].into_iter().chain(RETRYING);
+            let (snapshot, started) = (Snapshot::of_kinds(self.cluster, resources), Instant::now());
+            let now = snapshot.describe();
+            quiet = if now == last && !snapshot.is_busy() { quiet + 1 } else { 0 };
+            last = now;
+            if quiet == QUIET_ROUNDS {
+                return Some(snapshot);
+            }
+            self.wake(&snapshot);
+            self.pass_canary();
+            std::thread::sleep(SHORTEST_ROUND.saturating_sub(started.elapsed()));
+            None
+        })
+    }
+}

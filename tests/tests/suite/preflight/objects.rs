@@ -1,0 +1,168 @@
+//! Small Kubernetes objects, in the namespace `shop` unless they are moved.
+
+use serde_json::{Value, json};
+
+pub const HOST: &str = "kubernetes.io/hostname";
+pub const ZONE: &str = "topology.kubernetes.io/zone";
+
+pub trait Edit: Sized {
+    /// With a value at a path such as `spec.strategy.type`. A number in the path is an index.
+    fn with(self, path: &str, value: impl Into<Value>) -> Self;
+
+    /// With a value at a path within its pods' spec.
+    fn with_pod(self, path: &str, value: impl Into<Value>) -> Self;
+
+    fn annotated(self, key: &str, value: &str) -> Self;
+
+    /// With a new image.
+    fn updated(self) -> Self {
+        self.with_pod("containers.0.image", "app:2")
+    }
+
+    fn requesting(self, cpu: &str) -> Self {
+        self.with_pod("containers.0.resources.requests.cpu", cpu)
+    }
+
+    fn rolling(self, surge: impl Into<Value>, unavailable: impl Into<Value>) -> Self;
+}
+
+impl Edit for Value {
+    fn with(mut self, path: &str, value: impl Into<Value>) -> Self {
+        *path.split('.').fold(&mut self, |at, step| match step.parse::<usize>() {
+            Ok(index) => &mut at[index],
+            Err(_) => &mut at[step],
+        }) = value.into();
+        self
+    }
+
+    fn with_pod(self, path: &str, value: impl Into<Value>) -> Self {
+        let spec = match self["kind"].as_str() {
+            Some("Pod") => "spec",
+            Some("CronJob") => "spec.jobTemplate.spec.template.spec",
+            _ => "spec.template.spec",
+        };
+        self.with(&format!("{spec}.{path}"), value)
+    }
+
+    fn annotated(mut self, key: &str, value: &str) -> Self {
+        self["metadata"]["annotations"][key] = value.into();
+        self
+    }
+
+    fn rolling(self, surge: impl Into<Value>, unavailable: impl Into<Value>) -> Self {
+        let path = if self["kind"] == "Deployment" { "spec.strategy" } else { "spec.updateStrategy" };
+        let bounds = json!({"maxSurge": surge.into(), "maxUnavailable": unavailable.into()});
+        self.with(path, json!({"type": "RollingUpdate", "rollingUpdate": bounds}))
+    }
+}
+
+pub fn object(version: &str, kind: &str, name: &str) -> Value {
+    json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": "shop", "name": name}})
+}
+
+pub fn cluster_object(version: &str, kind: &str, name: &str) -> Value {
+    object(version, kind, name).with("metadata", json!({"name": name}))
+}
+
+pub fn node(name: &str, zone: &str, cpu: &str) -> Value {
+    let size = json!({"cpu": cpu, "memory": "8Gi", "pods": "110"});
+    let status = json!({"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]});
+    cluster_object("v1", "Node", name).with("metadata.labels", json!({HOST: name, ZONE: zone})).with("status", status)
+}
+
+/// The namespace, and nodes `n0`, `n1`… with these CPUs, in the zones `z0` and `z1` in turn.
+pub fn nodes(cpus: &[u32]) -> Vec<Value> {
+    let nodes =
+        cpus.iter().enumerate().map(|(at, cpu)| node(&format!("n{at}"), &format!("z{}", at % 2), &cpu.to_string()));
+    nodes.chain([cluster_object("v1", "Namespace", "shop")]).collect()
+}
+
+pub fn quota(hard: Value) -> Value {
+    object("v1", "ResourceQuota", "budget").with("spec.hard", hard)
+}
+
+pub fn limit_range(name: &str, item: Value) -> Value {
+    object("v1", "LimitRange", name).with("spec.limits", json!([item.with("type", "Container")]))
+}
+
+pub fn priority_class(name: &str, value: i32) -> Value {
+    cluster_object("scheduling.k8s.io/v1", "PriorityClass", name).with("value", value)
+}
+
+pub fn storage_class(name: &str) -> Value {
+    let class =
+        cluster_object("storage.k8s.io/v1", "StorageClass", name).with("provisioner", "kubernetes.io/no-provisioner");
+    class.with("volumeBindingMode", "WaitForFirstConsumer")
+}
+
+pub fn claim(name: &str, class: &str, size: &str) -> Value {
+    let spec = json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
+    object("v1", "PersistentVolumeClaim", name).with("spec", spec)
+}
+
+pub fn local_volume(name: &str, class: &str, node: &str) -> Value {
+    let term = json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]});
+    let spec = json!({
+        "storageClassName": class, "accessModes": ["ReadWriteOnce"], "capacity": {"storage": "1Gi"},
+        "local": {"path": "/data"}, "nodeAffinity": {"required": {"nodeSelectorTerms": [term]}},
+    });
+    cluster_object("v1", "PersistentVolume", name).with("spec", spec)
+}
+
+pub fn pod(name: &str, cpu: &str) -> Value {
+    let pod = object("v1", "Pod", name).with("metadata.labels.app", name);
+    pod.with_pod("containers", json!([{"name": "app", "image": "app:1"}])).requesting(cpu)
+}
+
+/// A Deployment, StatefulSet, DaemonSet, Job or CronJob, whose pods have the label `app=NAME`.
+pub fn workload(kind: &str, name: &str, count: u32, cpu: &str) -> Value {
+    let template = json!({"metadata": {"labels": {"app": name}}, "spec": pod(name, cpu)["spec"]});
+    let job = json!({"parallelism": count, "completions": count, "template": template.clone().with("spec.restartPolicy", "Never")});
+    let spec = json!({"selector": {"matchLabels": {"app": name}}, "template": template});
+    match kind {
+        "Job" => object("batch/v1", kind, name).with("spec", job),
+        "CronJob" => {
+            object("batch/v1", kind, name).with("spec", json!({"schedule": "@daily", "jobTemplate": {"spec": job}}))
+        }
+        "DaemonSet" => object("apps/v1", kind, name).with("spec", spec),
+        _ => object("apps/v1", kind, name).with("spec", spec.with("replicas", count)),
+    }
+}
+
+/// Required `podAffinity` or `podAntiAffinity` to the pods of an app.
+pub fn affinity(which: &str, app: &str, key: &str) -> Value {
+    let term = json!({"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key});
+    json!({which: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
+}
+
+pub fn spread(app: &str, key: &str) -> Value {
+    json!([{"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}])
+}
+
+/// A pod that is Ready on the node with this number.
+pub fn on_node(pod: Value, node: usize) -> Value {
+    let status = json!({"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]});
+    pod.with("spec.nodeName", format!("n{node}")).with("status", status)
+}
+
+/// What a cluster holds once a workload has been applied and has a pod on each of these nodes.
+pub fn running(workload: &Value, nodes: &[usize]) -> Vec<Value> {
+    let owned_by = |owner: &Value| json!([{"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": owner["metadata"]["name"], "controller": true}]);
+    let name = workload["metadata"]["name"].as_str().unwrap();
+    let mut objects =
+        vec![workload.clone().annotated("kubectl.kubernetes.io/last-applied-configuration", &workload.to_string())];
+    if workload["kind"] == "Deployment" {
+        let set = object("apps/v1", "ReplicaSet", &format!("{name}-1")).with("spec", workload["spec"].clone());
+        objects.push(set.with("metadata.ownerReferences", owned_by(workload)));
+    }
+    let (owner, template) = (owned_by(objects.last().unwrap()), &workload["spec"]["template"]);
+    objects.extend(nodes.iter().enumerate().map(|(ordinal, node)| {
+        let pod = object("v1", "Pod", &format!("{name}-{ordinal}")).with("spec", template["spec"].clone());
+        on_node(
+            pod.with("metadata.labels", template["metadata"]["labels"].clone())
+                .with("metadata.ownerReferences", owner.clone()),
+            *node,
+        )
+    }));
+    objects
+}
