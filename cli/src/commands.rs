@@ -15,6 +15,7 @@ mod preflight;
 mod replay;
 mod report;
 mod run;
+mod schema;
 mod topics;
 mod usage;
 mod watcher;
@@ -49,6 +50,7 @@ pub enum Command {
 
     // Set-up.
     Topics(topics::Args),
+    Schema(schema::Args),
     Completions(completions::Args),
 }
 
@@ -80,6 +82,7 @@ impl Command {
 
             // Set-up.
             Self::Topics(args) => topics::run(args),
+            Self::Schema(args) => schema::run(args),
             Self::Completions(args) => completions::run(args),
         }
     }

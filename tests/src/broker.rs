@@ -32,6 +32,13 @@ impl Default for Options {
     }
 }
 
+impl Options {
+    /// One plain broker, [`optimized`](Self::optimized).
+    pub fn for_speed() -> Self {
+        Self { optimized: true, ..Self::default() }
+    }
+}
+
 /// A Kafka cluster on loopback, of one broker unless asked otherwise. It creates no topic by itself.
 pub struct Broker {
     nodes: Vec<Node>,
@@ -138,6 +145,13 @@ impl Broker {
     /// A `read_committed` consumer of a topic from its start. It waits for the topic to exist.
     pub fn consumer(&self, topic: &str) -> Consumer {
         Consumer::new(self.client_config(), topic)
+    }
+
+    /// The size of a topic's segments on the first broker's disk.
+    pub fn stored_bytes(&self, topic: &str) -> u64 {
+        let files = std::fs::read_dir(self.folder.path(&format!("0/{topic}-0"))).expect("the topic exists").flatten();
+        let segments = files.filter(|file| file.path().extension().is_some_and(|extension| extension == "log"));
+        segments.map(|file| file.metadata().expect("a segment stays").len()).sum()
     }
 
     /// Kills one broker, counted from 0, with SIGKILL. Its data stays.

@@ -1,12 +1,14 @@
 //! Child processes whose output is kept, and that never outlive their test.
 
+use crate::lines::Lines;
 use crate::scratch::Scratch;
 use crate::wait::{Attempt, PATIENCE, eventually, eventually_within};
 use crate::watchdog::Watchdog;
 use rustix::process::{Pid, Signal, kill_process};
 use serde_json::Value;
 use std::fs::{self, File};
-use std::process::{Child, Command};
+use std::io::{BufRead, BufReader};
+use std::process::{Child, Command, Stdio};
 use std::time::Duration;
 
 const LINES_SHOWN: usize = 40;
@@ -39,9 +41,21 @@ impl Process {
     }
 
     pub(crate) fn spawn_in(folder: Scratch, name: &str, command: &mut Command, input: &[u8]) -> Self {
-        let capture = |stream| File::create(folder.path(stream)).expect("the folder is writable");
+        let stdout = capture(&folder, "stdout");
+        Self::spawn_to(stdout.into(), folder, name, command, input)
+    }
+
+    /// Its standard output comes as lines, and is not kept.
+    pub(crate) fn spawn_piped(folder: Scratch, name: &str, command: &mut Command) -> (Self, Lines) {
+        let (mut process, (lines, feed)) = (Self::spawn_to(Stdio::piped(), folder, name, command, b""), Lines::new());
+        let stdout = BufReader::new(process.child.stdout.take().expect("it is piped"));
+        std::thread::spawn(move || stdout.lines().map_while(Result::ok).all(feed));
+        (process, lines)
+    }
+
+    fn spawn_to(stdout: Stdio, folder: Scratch, name: &str, command: &mut Command, input: &[u8]) -> Self {
         let input = File::open(folder.write("stdin", input)).expect("the file was just written");
-        let child = command.stdin(input).stdout(capture("stdout")).stderr(capture("stderr")).spawn();
+        let child = command.stdin(input).stdout(stdout).stderr(capture(&folder, "stderr")).spawn();
         let child = child.unwrap_or_else(|error| panic!("cannot start {name}: {error}"));
         let watchdog = Some(Watchdog::new(r#"kill -9 "$1""#, child.id().to_string()));
         Self { name: name.into(), child, watchdog, lines_shown: LINES_SHOWN, folder }
@@ -133,6 +147,10 @@ impl Process {
         self.signal(Signal::KILL);
         self.wait()
     }
+}
+
+fn capture(folder: &Scratch, stream: &str) -> File {
+    File::create(folder.path(stream)).expect("the folder is writable")
 }
 
 impl Drop for Process {

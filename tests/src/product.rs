@@ -1,5 +1,6 @@
 //! Running `freeboard` as a user would.
 
+use crate::lines::Lines;
 use crate::process::{Output, Process};
 use crate::scratch::Scratch;
 use std::ffi::OsStr;
@@ -62,9 +63,19 @@ impl Freeboard {
 
     /// Starts it, as for a service.
     pub fn spawn(mut self) -> Process {
-        let args: Vec<_> = self.command.get_args().map(OsStr::to_string_lossy).collect();
-        let name = format!("`freeboard {}`", args.join(" "));
+        let name = self.name();
         Process::spawn_in(self.folder, &name, &mut self.command, &self.input)
+    }
+
+    /// Starts it with no input, and hands over each line of its standard output as it comes.
+    pub fn spawn_piped(mut self) -> (Process, Lines) {
+        let name = self.name();
+        Process::spawn_piped(self.folder, &name, &mut self.command)
+    }
+
+    fn name(&self) -> String {
+        let args: Vec<_> = self.command.get_args().map(OsStr::to_string_lossy).collect();
+        format!("`freeboard {}`", args.join(" "))
     }
 
     /// Runs it to its end.

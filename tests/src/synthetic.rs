@@ -33,22 +33,27 @@ impl Synthetic {
     }
 
     /// Each kind with its count, owners before what they own.
-    fn kinds(&self) -> [(usize, Maker); 6] {
+    fn kinds(&self) -> [(&'static str, usize, Maker); 6] {
         let apps = self.pods.div_ceil(PODS_PER_APP);
         let namespaces = apps.div_ceil(APPS_PER_NAMESPACE);
         [
-            (self.nodes(), Self::node),
-            (namespaces, Self::namespace),
-            (namespaces, Self::quota),
-            (apps, Self::deployment),
-            (apps, Self::replica_set),
-            (self.pods, Self::pod),
+            ("Node", self.nodes(), Self::node),
+            ("Namespace", namespaces, Self::namespace),
+            ("ResourceQuota", namespaces, Self::quota),
+            ("Deployment", apps, Self::deployment),
+            ("ReplicaSet", apps, Self::replica_set),
+            ("Pod", self.pods, Self::pod),
         ]
     }
 
     /// Every object.
     pub fn objects(self) -> impl Iterator<Item = Value> {
-        self.kinds().into_iter().flat_map(move |(count, make)| (0..count).map(move |index| make(&self, index)))
+        self.kinds().into_iter().flat_map(move |(_, count, make)| (0..count).map(move |index| make(&self, index)))
+    }
+
+    /// The object of a kind that has this number, if there are so many.
+    pub fn nth(&self, kind: &str, index: usize) -> Option<Value> {
+        self.kinds().into_iter().find(|(name, count, _)| *name == kind && index < *count).map(|it| it.2(self, index))
     }
 
     /// Writes it as the List that `kubectl get -o json` prints. Read it with `--complete`.
@@ -66,7 +71,7 @@ impl Synthetic {
     /// Creates it in a control plane, which should run no controllers: they would add pods of their own.
     pub fn create_in(self, api: &Api) {
         let mut real_uids = HashMap::new();
-        for (count, make) in self.kinds() {
+        for (_, count, make) in self.kinds() {
             let known = &real_uids;
             let share =
                 |first| (first..count).step_by(WRITERS).map(|index| create(api, make(&self, index), known)).collect();

@@ -36,6 +36,17 @@ pub fn debian(package: &str, program: &str) -> Option<PathBuf> {
     on_path(program).or_else(unpacked)
 }
 
+/// The program of a crate from crates.io, compiled with its own lock file.
+pub fn cargo(name: &str, version: &str) -> Option<PathBuf> {
+    let folder = install_once(name, version, |folder| {
+        let mut install = Command::new(require("cargo", "Rust")?);
+        install.args(["install", "--locked", "--version", version, name, "--root"]).arg(folder);
+        run_installer(name, install.env_remove("CARGO_TARGET_DIR"));
+        Some(())
+    });
+    Some(folder?.join("bin").join(name))
+}
+
 /// The interpreter of a virtual environment with the packages of a `requirements.txt`.
 pub fn python(name: &str, requirements: &Path) -> Option<PathBuf> {
     let recipe = fs::read_to_string(requirements).expect("the requirements are readable");

@@ -103,6 +103,11 @@ impl Default for Config {
 }
 
 impl Config {
+    /// The JSON Schema of a config file.
+    pub fn schema() -> serde_json::Value {
+        schemars::schema_for!(Self).into()
+    }
+
     /// Adds the pool and the gate that exist without being written.
     pub fn completed(mut self) -> Self {
         self.pools.entry(CLUSTER_POOL.into()).or_default();

@@ -1,6 +1,7 @@
 //! A blocking JSON client of the API server.
 
-use crate::wait::{PATIENCE, eventually};
+use crate::{Lines, PATIENCE, eventually};
+use futures::{AsyncBufReadExt, StreamExt};
 use kube::config::{KubeConfigOptions, Kubeconfig};
 use serde_json::{Value, json};
 use std::collections::HashMap;
@@ -58,6 +59,19 @@ impl Api {
         let request = http::Request::get(path).header("accept", accept).body(Vec::new().into());
         let (client, request) = (self.client.clone(), request.expect("a valid request"));
         block_on(async move { client.send(request).await?.into_body().collect_bytes().await }).expect("a reply")
+    }
+
+    /// The events of a collection from now on, as lines of JSON.
+    pub fn watch(&self, collection: &str) -> Lines {
+        let list = self.request("GET", &format!("{collection}?limit=1"), None).expect("a list");
+        let version = list["metadata"]["resourceVersion"].as_str().expect("a list has a version");
+        let request = http::Request::get(format!("{collection}?watch=true&resourceVersion={version}")).body(Vec::new());
+        let (client, request, (lines, feed)) = (self.client.clone(), request.expect("a valid request"), Lines::new());
+        RUNTIME.spawn(async move {
+            let mut events = std::pin::pin!(client.request_stream(request).await.expect("a watch").lines());
+            while events.next().await.is_some_and(|event| event.is_ok_and(&feed)) {}
+        });
+        lines
     }
 
     fn send(&self, method: &str, path: &str, media_type: &str, body: Option<&Value>) -> Result<Value, Refusal> {
@@ -129,7 +143,8 @@ impl Api {
         })
     }
 
-    fn collection(&self, resource: &str, namespace: &str) -> String {
+    /// The path of a collection in a namespace; with `""`, in all of them.
+    pub fn collection(&self, resource: &str, namespace: &str) -> String {
         let scope = if namespace.is_empty() { String::new() } else { format!("namespaces/{namespace}/") };
         let Some((plural, group)) = resource.split_once('.') else { return format!("/api/v1/{scope}{resource}") };
         let found = self.discover(group, || self.request("GET", &format!("/apis/{group}"), None).ok());

@@ -5,7 +5,7 @@ mod chart;
 mod compose;
 mod consumers;
 mod dashboards;
-mod helm;
+pub mod helm;
 mod installed;
 mod pod;
 mod prometheus;

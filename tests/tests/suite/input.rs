@@ -3,7 +3,6 @@
 mod accounting;
 mod digests;
 mod fuzz;
-mod manual;
 mod mutation;
 mod protobuf;
 

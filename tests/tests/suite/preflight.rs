@@ -1,18 +1,12 @@
 //! `freeboard preflight`: against recorded cases, written-out scenarios, and a real control plane.
 
-mod benchmark;
 mod cases;
 mod command;
 mod differential;
-mod objects;
 mod rules;
 
-use freeboard_tests::{Output, Scratch, freeboard};
-use serde_json::{Value, json};
-
-fn list(objects: &[Value]) -> String {
-    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
-}
+use freeboard_tests::{Output, Scratch, freeboard, objects::list};
+use serde_json::Value;
 
 /// Runs preflight on a whole dump of these objects.
 fn preflight(cluster: &[Value], release: &[Value], flags: &[&str]) -> Output {

@@ -1,6 +1,7 @@
 //! The command's input, output and exit status.
 
-use super::{list, objects::*, outcome, preflight};
+use super::{outcome, preflight};
+use freeboard_tests::objects::*;
 use freeboard_tests::{ControlPlane, Scratch, eventually, freeboard};
 use serde_json::{Value, json};
 

@@ -6,7 +6,8 @@
 mod generate;
 mod observe;
 
-use super::{list, objects::*, outcome, preflight};
+use super::{outcome, preflight};
+use freeboard_tests::objects::*;
 use freeboard_tests::{ControlPlane, control_plane::Options, setting, tools::announce};
 use generate::Case;
 use observe::{Observer, Snapshot};

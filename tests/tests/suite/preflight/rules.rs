@@ -1,7 +1,8 @@
 //! Each rule in a scenario of its own.
 
-use super::{objects::*, outcome, preflight};
+use super::{outcome, preflight};
 use freeboard_tests::Scratch;
+use freeboard_tests::objects::*;
 use serde_json::{Value, json};
 
 /// Scenarios, of which all failures are shown together.

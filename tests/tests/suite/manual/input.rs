@@ -1,28 +1,22 @@
 //! The examples in the pages on input and custom kinds.
 
-use freeboard_tests::{ControlPlane, Scratch, cases, freeboard};
+use super::blocks;
+use freeboard_tests::{ControlPlane, Scratch, freeboard};
 use serde_json::Value;
 use std::process::Command;
-
-/// The blocks of a page in one language.
-fn blocks(page: &str, language: &str) -> Vec<String> {
-    let text = std::fs::read_to_string(cases::repository().join("docs").join(page)).unwrap();
-    let fenced = text.split("```").skip(1).step_by(2);
-    fenced.filter_map(|block| Some(block.strip_prefix(language)?.strip_prefix('\n')?.into())).collect()
-}
 
 #[test]
 fn a_kind_that_no_preset_knows_is_budgeted_as_the_page_shows() {
     let folder = Scratch::new();
-    for file in blocks("custom-kinds.md", "yaml") {
+    for file in blocks("docs/custom-kinds.md", "yaml") {
         folder.write(file.lines().next().unwrap().strip_prefix("# ").unwrap(), &file);
     }
-    let command = blocks("custom-kinds.md", "sh").remove(0);
+    let command = blocks("docs/custom-kinds.md", "sh").remove(0);
     let budget = || {
         let report = freeboard(command.split_whitespace().skip(1)).current_dir(folder.root()).run().expect(0).json();
         report["budgets"][0].clone()
     };
-    let (got, want) = (budget(), serde_json::from_str::<Value>(&blocks("custom-kinds.md", "json")[0]).unwrap());
+    let (got, want) = (budget(), serde_json::from_str::<Value>(&blocks("docs/custom-kinds.md", "json")[0]).unwrap());
     for (field, value) in want.as_object().unwrap() {
         assert_eq!(&got[field], value, "{field}");
     }
@@ -38,8 +32,8 @@ fn a_kind_that_no_preset_knows_is_budgeted_as_the_page_shows() {
 #[test]
 fn the_pages_kubectl_command_dumps_every_core_kind() {
     let Some(cluster) = ControlPlane::start() else { return };
-    cluster.apply(include_str!("pods.yaml"));
-    let (folder, script) = (Scratch::new(), blocks("input.md", "sh").remove(0));
+    cluster.apply(include_str!("../input/pods.yaml"));
+    let (folder, script) = (Scratch::new(), blocks("docs/input.md", "sh").remove(0));
     for core in freeboard_model::kinds::CORE {
         assert!(script.contains(freeboard_model::kinds::split(core.resource).0), "{}", core.resource);
     }

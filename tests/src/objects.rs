@@ -2,9 +2,12 @@
 
 use serde_json::{Value, json};
 
+/// The label with a node's name.
 pub const HOST: &str = "kubernetes.io/hostname";
+/// The label with a node's zone.
 pub const ZONE: &str = "topology.kubernetes.io/zone";
 
+/// Changes to an object.
 pub trait Edit: Sized {
     /// With a value at a path such as `spec.strategy.type`. A number in the path is an index.
     fn with(self, path: &str, value: impl Into<Value>) -> Self;
@@ -12,6 +15,7 @@ pub trait Edit: Sized {
     /// With a value at a path within its pods' spec.
     fn with_pod(self, path: &str, value: impl Into<Value>) -> Self;
 
+    /// With an annotation.
     fn annotated(self, key: &str, value: &str) -> Self;
 
     /// With a new image.
@@ -19,10 +23,12 @@ pub trait Edit: Sized {
         self.with_pod("containers.0.image", "app:2")
     }
 
+    /// With its first container requesting this much CPU.
     fn requesting(self, cpu: &str) -> Self {
         self.with_pod("containers.0.resources.requests.cpu", cpu)
     }
 
+    /// With a rolling update of these bounds.
     fn rolling(self, surge: impl Into<Value>, unavailable: impl Into<Value>) -> Self;
 }
 
@@ -56,14 +62,22 @@ impl Edit for Value {
     }
 }
 
+/// The JSON of a List.
+pub fn list(objects: &[Value]) -> String {
+    json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()
+}
+
+/// An object with only a name.
 pub fn object(version: &str, kind: &str, name: &str) -> Value {
     json!({"apiVersion": version, "kind": kind, "metadata": {"namespace": "shop", "name": name}})
 }
 
+/// The same, in no namespace.
 pub fn cluster_object(version: &str, kind: &str, name: &str) -> Value {
     object(version, kind, name).with("metadata", json!({"name": name}))
 }
 
+/// A Ready node with 8Gi of memory.
 pub fn node(name: &str, zone: &str, cpu: &str) -> Value {
     let size = json!({"cpu": cpu, "memory": "8Gi", "pods": "110"});
     let status = json!({"capacity": size, "allocatable": size, "conditions": [{"type": "Ready", "status": "True"}]});
@@ -77,29 +91,35 @@ pub fn nodes(cpus: &[u32]) -> Vec<Value> {
     nodes.chain([cluster_object("v1", "Namespace", "shop")]).collect()
 }
 
+/// The ResourceQuota `budget`.
 pub fn quota(hard: Value) -> Value {
     object("v1", "ResourceQuota", "budget").with("spec.hard", hard)
 }
 
+/// A LimitRange with one item, for containers.
 pub fn limit_range(name: &str, item: Value) -> Value {
     object("v1", "LimitRange", name).with("spec.limits", json!([item.with("type", "Container")]))
 }
 
+/// A class that preempts.
 pub fn priority_class(name: &str, value: i32) -> Value {
     cluster_object("scheduling.k8s.io/v1", "PriorityClass", name).with("value", value)
 }
 
+/// A class of local volumes, which are bound when a pod needs them.
 pub fn storage_class(name: &str) -> Value {
     let class =
         cluster_object("storage.k8s.io/v1", "StorageClass", name).with("provisioner", "kubernetes.io/no-provisioner");
     class.with("volumeBindingMode", "WaitForFirstConsumer")
 }
 
+/// A claim that one node can mount.
 pub fn claim(name: &str, class: &str, size: &str) -> Value {
     let spec = json!({"storageClassName": class, "accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}});
     object("v1", "PersistentVolumeClaim", name).with("spec", spec)
 }
 
+/// A volume of 1Gi on one node.
 pub fn local_volume(name: &str, class: &str, node: &str) -> Value {
     let term = json!({"matchExpressions": [{"key": HOST, "operator": "In", "values": [node]}]});
     let spec = json!({
@@ -109,6 +129,7 @@ pub fn local_volume(name: &str, class: &str, node: &str) -> Value {
     cluster_object("v1", "PersistentVolume", name).with("spec", spec)
 }
 
+/// A pod of one container, with the label `app=NAME`.
 pub fn pod(name: &str, cpu: &str) -> Value {
     let pod = object("v1", "Pod", name).with("metadata.labels.app", name);
     pod.with_pod("containers", json!([{"name": "app", "image": "app:1"}])).requesting(cpu)
@@ -135,6 +156,7 @@ pub fn affinity(which: &str, app: &str, key: &str) -> Value {
     json!({which: {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})
 }
 
+/// A hard constraint that spreads an app's pods evenly.
 pub fn spread(app: &str, key: &str) -> Value {
     json!([{"labelSelector": {"matchLabels": {"app": app}}, "topologyKey": key, "maxSkew": 1, "whenUnsatisfiable": "DoNotSchedule"}])
 }

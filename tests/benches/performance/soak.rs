@@ -1,0 +1,98 @@
+//! `run` on the largest cluster, under churn and scrapes, for long enough to pass keyframes.
+
+use crate::{
+    Dumps,
+    generated_api::{GeneratedApi, REPLACEMENTS_A_SECOND},
+    largest,
+    table::{Goal, MIB, compare, median, millis, state},
+};
+use freeboard_proto::{topics::Topic, v1::decision::Evidence};
+use freeboard_runtime::{Access, Log, Stop};
+use freeboard_tests::{Port, Process, Scratch, freeboard, http_get, setting};
+use jiff::Timestamp;
+use std::{
+    collections::BTreeSet,
+    path::Path,
+    thread,
+    time::{Duration, Instant},
+};
+
+const CLUSTER: &str = "bench";
+const BETWEEN_SCRAPES: Duration = Duration::from_secs(15);
+
+pub fn measure(_: &Dumps) -> Option<()> {
+    let (api, folder, port) = (GeneratedApi::start(largest()), Scratch::new(), Port::reserve());
+    let (minutes, file) = (setting("SOAK_MINUTES", 30), folder.path("log.db"));
+    let mut run = freeboard(["run", "--log", &file, "--listen", &port.to_string()]).kubeconfig(&api.kubeconfig).spawn();
+    run.wait_for_output("gate/optional-workloads");
+    let log = Log::embedded(Path::new(&file), Access::Read).unwrap();
+    let stop = Stop::default();
+    let heartbeats = thread::spawn({
+        let (log, stop) = (log.clone(), stop.clone());
+        move || least_margin(&log, &stop)
+    });
+
+    api.begin_churn();
+    let (started, cpu_before) = (Instant::now(), cpu_seconds(&run));
+    let (mut resident, mut scrapes, mut keyframes) = (Vec::new(), Vec::new(), BTreeSet::new());
+    while started.elapsed().as_secs() < minutes * 60 {
+        thread::sleep(BETWEEN_SCRAPES);
+        let asked = Instant::now();
+        let (_, metrics) = http_get(&port, "/metrics").unwrap();
+        scrapes.push(millis(asked.elapsed()));
+        assert!(metrics.contains("freeboard_node_requested{") && !metrics.contains("freeboard_gap{"));
+        resident.push(mebibytes(&run, "VmRSS"));
+        keyframes.insert(log.head(CLUSTER, Topic::Journal).unwrap().unwrap().keyframe);
+    }
+    stop.request();
+
+    let (pods, events) = (largest().pods, 2 * REPLACEMENTS_A_SECOND);
+    let work = format!("`run` at {pods} pods, {events} events a second for {minutes} minutes: peak memory");
+    state(&work, "MiB", mebibytes(&run, "VmHWM"), Goal::AtMost(500.0));
+    // The first sixth is left out, in which every pod is replaced for the first time.
+    let sixth = |which: usize| median(resident.chunks(resident.len().div_ceil(6)).nth(which).unwrap().iter().copied());
+    compare("Its memory in the last sixth", "MiB", sixth(5), ("in the second", sixth(1)), Goal::AtMost(1.05));
+    let work = format!("The least time left on a heartbeat when the next came, over {} keyframes", keyframes.len() - 1);
+    state(&work, "s", heartbeats.join().unwrap(), Goal::AtLeast(0.0));
+    state("Its CPU", "cores", (cpu_seconds(&run) - cpu_before) / started.elapsed().as_secs_f64(), Goal::None);
+    state("A scrape, median", "ms", median(scrapes), Goal::None);
+    run.terminate().expect(0);
+    let restart = freeboard(["aggregator", "--log", &file, "--listen", &port.to_string()]);
+    let (restarted, mut aggregator) = (Instant::now(), restart.spawn());
+    aggregator.until("its recovery", |_| http_get(&port, "/readyz").is_some_and(|(status, _)| status == 200));
+    state("An aggregator's restart on that log", "s", restarted.elapsed().as_secs_f64(), Goal::None);
+    state("Its memory", "MiB", mebibytes(&aggregator, "VmHWM"), Goal::None);
+    state("The log", "MiB", std::fs::metadata(&file).unwrap().len() as f64 / MIB, Goal::None);
+    Some(())
+}
+
+/// Follows the heartbeats as a consumer would. Below zero, the decisions had expired.
+fn least_margin(log: &Log, stop: &Stop) -> f64 {
+    let mut decisions = log.read_decisions(CLUSTER, Topic::Headroom).unwrap();
+    let (mut valid_until, mut least) = (None::<Timestamp>, f64::INFINITY);
+    while !stop.is_requested() {
+        let decision = decisions.follow(Duration::from_millis(50)).unwrap();
+        let left = valid_until.map(|end| end.duration_since(Timestamp::now()).as_secs_f64());
+        least = least.min(left.unwrap_or(least));
+        if let Some(Evidence::Heartbeat(heartbeat)) = decision.and_then(|decision| decision.evidence) {
+            valid_until = heartbeat.valid_until.map(Into::into);
+        }
+    }
+    assert!(least.is_finite(), "no heartbeat came");
+    least
+}
+
+fn about(process: &Process, file: &str) -> String {
+    std::fs::read_to_string(format!("/proc/{}/{file}", process.id())).unwrap()
+}
+
+fn mebibytes(process: &Process, field: &str) -> f64 {
+    let status = about(process, "status");
+    let line = status.lines().find(|line| line.starts_with(field)).unwrap();
+    line.split_whitespace().nth(1).unwrap().parse::<f64>().unwrap() / 1024.0
+}
+
+/// User and system time, which Linux gives in hundredths.
+fn cpu_seconds(process: &Process) -> f64 {
+    about(process, "stat").split(' ').skip(13).take(2).map(|ticks| ticks.parse::<f64>().unwrap() / 100.0).sum()
+}

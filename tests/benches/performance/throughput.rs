@@ -1,0 +1,134 @@
+//! A backlog of pod events through the three stages on Kafka, and then `replay` of the log that this leaves.
+
+use crate::{
+    Dumps,
+    bare_kafka::Relay,
+    dumps::{EPOCH, pod_of},
+    largest,
+    one_shot::cost,
+    table::{Goal, compare, state},
+};
+use freeboard_model::{Config, kinds};
+use freeboard_proto::{
+    Record,
+    chain::FrameHasher,
+    topics::Topic,
+    v1::{Decision, Event, JournalEntry, Object, Projection, Source, Tick, source},
+};
+use freeboard_runtime::{Access, Framed, Location, Log, Reader, Start, kafka};
+use freeboard_tests::{Broker, Freeboard, Scratch, broker, freeboard};
+use freeboard_watcher::{
+    Changes, Moment, Recorder,
+    frames::{Encoded, KindChanges, Name},
+};
+use std::{
+    hint::black_box,
+    time::{Duration, Instant},
+};
+
+const CLUSTER: &str = "bench";
+/// How many times every pod is replaced.
+const TURNOVERS: usize = 3;
+const PODS_PER_FRAME: usize = 2_500;
+
+pub fn measure(dumps: &Dumps) -> Option<()> {
+    let broker = Broker::with(broker::Options::for_speed())?;
+    let (url, folder) = (broker.url(), Scratch::new());
+    let ours = events_a_second(dumps, &url);
+    // The first pass warms the broker up, as the product's first frame did.
+    let [_, theirs] = ["warm-up", "copy"].map(|to| bare_records_a_second(&broker, to));
+    let work = format!("Events through three stages on Kafka, at {} pods", largest().pods);
+    compare(&work, "a second", ours, ("one bare relay", theirs), Goal::AtLeast(0.25));
+
+    let file = folder.path("log.db");
+    freeboard(["export", &file, "--log", &url]).run().expect(0);
+    for (work, location) in [("`replay` of that log", &url), ("`replay` of its export", &file)] {
+        let reference = ("reading, hashing and decoding", read_through(&open(location, Access::Read)).as_secs_f64());
+        let (replay, _) = cost(Freeboard::binary(), &["replay", "--log", location], "")?;
+        compare(work, "s", replay.seconds, reference, Goal::AtMost(3.0));
+        state("Its memory", "MiB", replay.mebibytes, Goal::None);
+    }
+    Some(())
+}
+
+fn open(location: &str, access: Access) -> Log {
+    Log::open(&location.parse::<Location>().unwrap(), &kafka::Options::default(), access).unwrap()
+}
+
+/// This process is the watcher, from its framing on: the objects are normalized beforehand.
+fn events_a_second(dumps: &Dumps, url: &str) -> f64 {
+    let (mut first, mut pods) = (Changes::new(Config::default().completed()), Vec::new());
+    dumps.read(largest(), |event| {
+        pods.extend(pod_of(&event).cloned());
+        first.add(event);
+    });
+    fastrand::Rng::with_seed(1).shuffle(&mut pods);
+    let turnovers = (0..TURNOVERS).flat_map(|turn| pods.chunks(PODS_PER_FRAME).map(move |pods| (turn, pods)));
+    let frames: Vec<_> = turnovers.map(|(turn, pods)| replace(&first, pods, turn)).collect();
+
+    let log = open(url, Access::Write);
+    let source = Source { kind: Some(source::Kind::ClusterUid(CLUSTER.into())) };
+    let (mut recorder, origin) = (Recorder::open(&log, CLUSTER, &source, EPOCH).unwrap(), Instant::now());
+    let _stages = ["aggregator", "policy"].map(|stage| freeboard([stage, "--log", url]).spawn());
+    let mut journal = log.read::<JournalEntry>(CLUSTER, Start::Oldest).unwrap();
+    let mut pass = |frames: Vec<Changes>| {
+        let started = Instant::now();
+        for changes in frames {
+            let now = Moment { wall: jiff::Timestamp::now().into(), monotonic: origin.elapsed() };
+            assert!(recorder.append(Changes { proof_of_life: Some(now.monotonic), ..changes }, now).unwrap());
+        }
+        let last = format!("tick/{}", recorder.framer().last_tick().unwrap().frame);
+        while journal.follow(freeboard_tests::PATIENCE).unwrap().expect("the policy keeps up").key() != last {}
+        started.elapsed()
+    };
+    pass(vec![first]);
+    (2 * TURNOVERS * pods.len()) as f64 / pass(frames).as_secs_f64()
+}
+
+/// A frame in which these pods give way to others like them.
+fn replace(first: &Changes, pods: &[Object], turn: usize) -> Changes {
+    let mut changes = Changes::new(first.config.clone());
+    changes.kinds = first.kinds.keys().map(|resource| (resource.clone(), KindChanges::default())).collect();
+    let objects = &mut changes.kinds.get_mut(kinds::PODS).unwrap().objects;
+    for mut pod in pods.iter().cloned() {
+        let key = pod.key.as_mut().unwrap();
+        key.name += &"x".repeat(turn);
+        objects.insert(Name::of(key), None);
+        key.name.push('x');
+        objects.insert(Name::of(key), Some(Encoded::upsert(pod)));
+    }
+    changes
+}
+
+/// Copies the same events.
+fn bare_records_a_second(broker: &Broker, to: &str) -> f64 {
+    let mut relay = Relay::new(broker, &Topic::Events.name("freeboard", CLUSTER), to);
+    while relay.batch() == 0 {}
+    let (started, mut records) = (Instant::now(), 0);
+    while records < 2 * TURNOVERS * largest().pods {
+        records += relay.batch();
+    }
+    records as f64 / started.elapsed().as_secs_f64()
+}
+
+/// What any check of the log must do: read and decode its six topics, and hash its events.
+fn read_through(log: &Log) -> Duration {
+    fn decode<R: Record>(mut reader: Reader<R>, mut also: impl FnMut(&[u8])) {
+        while let Some(entry) = reader.next_entry().unwrap() {
+            also(&entry.value);
+            black_box(reader.decode(&entry).unwrap());
+        }
+    }
+    fn whole<R: Framed>(log: &Log) -> Reader<R> {
+        log.read(CLUSTER, Start::Oldest).unwrap()
+    }
+    let (started, mut hasher) = (Instant::now(), FrameHasher::after(&[]));
+    decode(whole::<Event>(log), |bytes| hasher.record(bytes));
+    black_box(hasher.finish(&Tick::default()));
+    decode(whole::<Projection>(log), |_| ());
+    decode(whole::<JournalEntry>(log), |_| ());
+    Topic::DECISIONS
+        .into_iter()
+        .for_each(|topic| decode::<Decision>(log.read_decisions(CLUSTER, topic).unwrap(), |_| ()));
+    started.elapsed()
+}
