@@ -13,6 +13,7 @@ use serde_json::{Map, Value};
 use sha2::{Digest, Sha256};
 
 const DIGEST_BYTES: usize = 16;
+const RESTARTED_AT: &str = "kubectl.kubernetes.io/restartedAt";
 /// Maps whose keys are the user's, so that no default applies within them.
 const FREE_MAPS: [&str; 6] = ["labels", "annotations", "nodeSelector", "matchLabels", "volumeAttributes", "options"];
 const RESOURCE_LISTS: [&str; 3] = ["requests", "limits", "overhead"];
@@ -43,6 +44,16 @@ impl Canonical {
         let mut bytes = Vec::with_capacity(1_024);
         encode(&self.0, &mut bytes);
         Sha256::new().chain_update(salt).chain_update(bytes).finalize()[..DIGEST_BYTES].to_vec()
+    }
+
+    /// The template as it was before `kubectl rollout restart`, whose annotation an apply leaves alone.
+    pub fn before_restart(&self) -> Option<Self> {
+        self.0["metadata"]["annotations"].get(RESTARTED_AT)?;
+        let mut template = self.0.clone();
+        let metadata = template["metadata"].as_object_mut()?;
+        metadata["annotations"].as_object_mut()?.remove(RESTARTED_AT);
+        metadata.retain(|key, value| !is_unset("metadata", key, value));
+        Some(Self(template))
     }
 
     /// Whether applying that template again would leave this one as it is.

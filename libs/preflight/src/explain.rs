@@ -43,6 +43,9 @@ pub fn stuck(world: &World<'_, '_>) -> Vec<Finding> {
             Spot::Missing => refused(world, actor, group, &lead)?,
             _ => unplaced(world, actor, group, &lead),
         };
+        if group.age == Age::Old && matches!(rules.rule, Rule::Swap(_)) {
+            finding.message += " Delete that Pending pod after the apply: under OrderedReady nothing replaces it.";
+        }
         finding.clues.lacking = Some(rules.goal().saturating_sub(started));
         finding.clues.keeps_old_pods = rules.overlaps() && now.total(Age::Old) > 0;
         Some(finding)
@@ -135,15 +138,22 @@ fn unplaced(world: &World<'_, '_>, actor: usize, group: Group, lead: &str) -> Fi
 }
 
 fn reasons_of(world: &World<'_, '_>, kind: KindId, node: usize) -> Vec<String> {
+    let (spec, facts) = (world.cluster.spec(world.class(kind)), world.cluster.nodes()[node]);
+    let label = spec.node_selector.iter().find(|(key, value)| facts.labels.get(*key) != Some(value));
+    let taint = facts.taints.iter().find(|taint| !tolerates(&spec.tolerations, std::slice::from_ref(taint)));
+    let topology = spec.spread.iter().map(|rule| &rule.topology_key).find(|key| !facts.labels.contains_key(*key));
     let reason = match world.cluster.obstacle(world.class(kind), node) {
         None => return Vec::new(),
+        Some(Obstacle::NodeSelection) if let Some((key, value)) = label => &format!("no label {key}={value}"),
+        Some(Obstacle::Taint) if let Some(taint) = taint => &format!("untolerated taint {}", taint.key),
+        Some(Obstacle::Spread) if let Some(key) = topology => &format!("no label {key} to spread by"),
         Some(Obstacle::Room) => {
             let short = world.cluster.room(world.class(kind), node).filter(|(_, free, needed)| free < needed);
             return short
                 .map(|(name, ..)| if name == PODS { "no pod slot".into() } else { format!("insufficient {name}") })
                 .collect();
         }
-        Some(Obstacle::NodeSelection) => "node selector or affinity not matched",
+        Some(Obstacle::NodeSelection) => "node affinity not matched",
         Some(Obstacle::Cordon) => "cordoned",
         Some(Obstacle::Taint) => "untolerated taint",
         Some(Obstacle::Volume) => "volume out of reach",

@@ -54,7 +54,7 @@ impl Leeway {
         match self {
             Self::TerminatingPods => "when the pods that are terminating have gone",
             Self::LimitRangeOrder => "which LimitRange's defaults the API server applies first",
-            Self::LiveFields => "whether the apply removes fields that only the live template has",
+            Self::LiveFields => "whether the apply removes fields that only the live object has",
         }
     }
 }
@@ -190,6 +190,10 @@ impl Judge<'_, '_> {
             Outcome::OutOfSteps => doubts
                 .into_iter()
                 .map(|(actor, line)| {
+                    let mut classes = plan.actors[actor].new_kinds().into_iter().map(|kind| world.class(kind));
+                    if line.is_none() && classes.any(|class| !world.cluster.neighbourhoods(class).is_empty()) {
+                        return about(actor, Reason::Tight, TOO_MANY_ORDERS);
+                    }
                     let what = line.map_or("the room on its nodes".into(), |line| {
                         format!("{} in {}", plan.lines[line].resource, plan.lines[line].budget)
                     });
@@ -205,6 +209,8 @@ impl Judge<'_, '_> {
     }
 }
 
+const TOO_MANY_ORDERS: &str =
+    "It completes as simulated, but its affinity or spread rules allow too many orders to try them all.";
 const PREEMPTS: &str = "It completes in every order, and in some by preemption of pods with a lower priority.";
 const NEEDS_NODES: &str = "It completes in every order, and in some only once the autoscaler has added a node.";
 

@@ -46,7 +46,7 @@ pub enum Leeway {
     TerminatingPods,
     /// Of several LimitRanges, the one with the worst defaults comes first, or the one with the best.
     LimitRangeOrder,
-    /// Fields that only the live template has stay, or go.
+    /// Fields that only the live template or strategy has stay, or go.
     LiveFields,
 }
 

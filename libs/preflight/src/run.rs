@@ -5,7 +5,10 @@ use crate::{
     progress::{Age, Group, KindId, NOWHERE, Spot},
     world::World,
 };
-use freeboard_model::resources::{CPU, MEMORY};
+use freeboard_model::{
+    placement::Obstacle,
+    resources::{CPU, MEMORY},
+};
 use std::cmp::Reverse;
 
 /// Among how many fitting nodes one is chosen. In a large cluster the scheduler looks at only some too.
@@ -162,9 +165,20 @@ impl Run<'_, '_, '_> {
         for (group, count) in self.waiting(actor, Spot::Pending) {
             let placed = self.place(actor, group, count);
             moved |= placed > 0;
-            self.incidents[actor].waited_for_node |= placed < count && group.age == Age::New;
+            self.incidents[actor].waited_for_node |=
+                placed < count && group.age == Age::New && !self.waits_for_company(group.kind);
         }
         moved
+    }
+
+    /// Whether only the pods that it must run beside have yet to come, which is a matter of moments.
+    fn waits_for_company(&self, kind: KindId) -> bool {
+        let (cluster, class) = (&*self.world.cluster, self.world.class(kind));
+        !cluster.spec(class).pod_affinity.is_empty()
+            && self
+                .world
+                .candidates(kind)
+                .all(|node| cluster.obstacle(class, node).is_some_and(|it| it.is_fixed() || it == Obstacle::Affinity))
     }
 
     fn place(&mut self, actor: usize, group: Group, count: u64) -> u64 {

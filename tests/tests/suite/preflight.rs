@@ -1,9 +1,11 @@
 //! `freeboard preflight`: against recorded cases, written-out scenarios, and a real control plane.
 
+mod again;
 mod cases;
 mod command;
 mod differential;
 mod rules;
+mod table;
 
 use freeboard_tests::{Output, Scratch, freeboard, objects::list};
 use serde_json::Value;

@@ -85,6 +85,7 @@ fn convert(meta: &Meta, spec: Spec, status: Status) -> Result<v1::Claim, ObjectE
         attributes_classes,
         volume: spec.volume_name,
         single_pod: spec.access_modes.iter().any(|mode| mode == "ReadWriteOncePod"),
+        single_node: spec.access_modes == ["ReadWriteOnce"],
     })
 }
 

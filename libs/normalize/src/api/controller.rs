@@ -35,6 +35,7 @@ struct Spec {
     #[serde(alias = "suspend")]
     paused: bool,
     pod_management_policy: String,
+    service_name: String,
     volume_claim_templates: Vec<Claim>,
     ordinals: Ordinals,
     persistent_volume_claim_retention_policy: Retention,
@@ -124,6 +125,7 @@ fn convert(meta: &Meta, mut spec: Spec, status: Status, context: Context<'_>) ->
     let mut controller = v1::Controller {
         template,
         template_digest: canonical.digest(context.salt),
+        digest_before_restart: canonical.before_restart().map(|it| it.digest(context.salt)).unwrap_or_default(),
         replicas: spec.replicas,
         last_applied: last_applied(meta, &canonical, context),
         selector: spec.selector.take().map(|written| selector(&written, resource).within("selector")).transpose()?,
@@ -164,11 +166,13 @@ fn selector(written: &Value, resource: &str) -> Result<v1::LabelSelector, Object
 fn stateful_set(spec: Spec, status: Status) -> Result<v1::StatefulSet, ObjectError> {
     let claim_templates = spec.volume_claim_templates.into_iter().enumerate().map(|(index, template)| {
         let (meta, claim) = template.split();
-        Ok(v1::ClaimTemplate { name: meta.name, claim: Some(claim.within(index).within("volumeClaimTemplates")?) })
+        let claim = Some(claim.within(index).within("volumeClaimTemplates")?);
+        Ok(v1::ClaimTemplate { name: meta.name, claim, labels: meta.labels })
     });
     Ok(v1::StatefulSet {
         parallel: spec.pod_management_policy == "Parallel",
         claim_templates: claim_templates.collect::<Result<_, ObjectError>>()?,
+        service_name: spec.service_name,
         first_ordinal: spec.ordinals.start,
         update_revision: status.update_revision,
         deletes_claims_when_scaled: spec.persistent_volume_claim_retention_policy.when_scaled == "Delete",

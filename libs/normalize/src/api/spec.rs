@@ -208,7 +208,7 @@ impl Volume {
         if let Some(source) = self.source.ephemeral {
             let (_, claim) = source.volume_claim_template.split();
             let claim = claim.within("volumeClaimTemplate").within("ephemeral")?;
-            spec.ephemeral_claims.push(v1::ClaimTemplate { name: self.name, claim: Some(claim) });
+            spec.ephemeral_claims.push(v1::ClaimTemplate { name: self.name, claim: Some(claim), ..Default::default() });
         }
         Ok(())
     }

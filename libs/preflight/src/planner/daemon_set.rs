@@ -77,14 +77,21 @@ impl Planner<'_, '_> {
         let (width, surges) = bounds(item, merged, desired)?;
 
         let (mut start, mut list) = (Progress::default(), Vec::new());
-        for pod in all.iter().copied().filter(is_active) {
+        // In a surge a node has two pods. The one that it should keep comes first.
+        let mut active: Vec<_> = all.iter().copied().filter(is_active).collect();
+        let is_old = |pod: &Pod| is_outdated(merged, pod.shape.row().labels.get(GENERATION_LABEL));
+        active.sort_by_cached_key(|pod| (!(surges && pod.ready), is_old(pod)));
+        for pod in active {
             let row = pod.shape.row();
             let name =
                 Some(pod.node.as_str()).filter(|node| !node.is_empty()).or_else(|| named_node(row.spec.as_ref()?));
             let node = name.and_then(|name| self.cluster.node_number(name));
             let is_wanted = !sees_nodes || node.is_some_and(|node| vacant.remove(&node));
             let is_evicted = !is_wanted && node.is_none_or(|node| !is_selected(&spec, self.cluster.nodes()[node]));
-            if is_evicted || is_outdated(merged, row.labels.get(GENERATION_LABEL)) {
+            if surges && !is_wanted && pod.node.is_empty() {
+                // The swap of the node's running pod makes this successor anew.
+                self.discard(pod);
+            } else if is_evicted || is_old(pod) {
                 let new = if is_wanted { Some(maker.kind_on(self, node)?) } else { None };
                 list.push(Swap { old: self.adopt_for_swap(pod, false), new, urgent: !is_wanted || !pod.ready });
             } else if pod.node.is_empty() && is_wanted {

@@ -3,7 +3,7 @@
 use super::{
     Item, Planner, Step,
     merge::{Merged, is_zero, scaled},
-    pods::{check_overdue, is_active},
+    pods::{check_overdue, is_active, placed},
 };
 use crate::{
     Reason,
@@ -99,10 +99,12 @@ impl<'v> Planner<'_, 'v> {
         template.labels.insert(HASH_LABEL.into(), hash.unwrap_or_else(|| format!("new-{}", item.key.name)));
         let mut pods = current.map(|set| set.active()).unwrap_or_default();
         old.retain(|set| set.replicas() > 0 || set.pods.iter().any(is_active));
-        if old.is_empty() || pods.len() as u64 >= merged.replicas {
+        if old.is_empty() || placed(&pods) >= merged.replicas {
             pods.extend(old.iter().flat_map(ReplicaSet::active));
             return self.scale(item, &template, &pods, merged.replicas);
         }
+        pods.sort_by_key(|pod| pod.node.is_empty());
+        pods.drain(pods.len().min(merged.replicas as usize)..).for_each(|surplus| self.discard(surplus));
         let (kind, replicas) = (self.kind_of_template(item, &template)?, merged.replicas);
         let mut start = Progress::default();
         for (pod, age) in pods
@@ -114,6 +116,9 @@ impl<'v> Planner<'_, 'v> {
         }
         let rule = match rolling {
             Some((surge, unavailable)) => {
+                if unavailable < replicas.min(start.total(Age::Old)) {
+                    self.check_attachments(item, &template, kind);
+                }
                 self.want_old_pods(item, merged, &old, kind, &mut start);
                 Rule::Rolling { kind, replicas, surge, unavailable }
             }
@@ -121,6 +126,25 @@ impl<'v> Planner<'_, 'v> {
         };
         self.add_actor(item, rule, start);
         Ok(())
+    }
+
+    /// An old pod that waits for a new one keeps its volumes attached to its own node.
+    fn check_attachments(&mut self, item: &Item<'_>, template: &PodTemplate, kind: KindId) {
+        let is_attached = |name: &&String| {
+            self.claim(&item.key.namespace, name).is_some_and(|claim| claim.single_node && !claim.volume.is_empty())
+        };
+        let Some(claim) = template.spec.iter().flat_map(|spec| &spec.claims).find(is_attached) else { return };
+        let Kind { class, placing, pin, .. } = self.out.plan.kinds[kind];
+        let mut nodes =
+            (0..self.cluster.nodes().len()).filter(|node| self.cluster.fixed_obstacle(class, *node).is_none());
+        if placing != Placing::Assumed && pin.is_none() && nodes.nth(1).is_some() {
+            let message = format!(
+                "Its claim {claim} is ReadWriteOnce, so a new pod starts only if it is placed on the old one's node."
+            );
+            self.out
+                .findings
+                .push(item.subject.finding(Reason::NeedsLuck, message).with_hint("use the strategy Recreate"));
+        }
     }
 
     /// More replicas go to the old ReplicaSets first, each by its share.

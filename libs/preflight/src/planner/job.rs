@@ -1,13 +1,17 @@
 //! Jobs, CronJobs and bare pods.
 
-use super::{Item, Planner, Step, merge::Merged, pods::is_active};
+use super::{
+    Item, Planner, Step,
+    merge::Merged,
+    pods::{is_active, placed},
+};
 use crate::{
     Reason,
     plan::Rule,
     progress::{Age, Group, Progress},
 };
 use freeboard_model::{Resources, kinds, quota::Charge};
-use freeboard_proto::v1::{self, Controller, PodTemplate};
+use freeboard_proto::v1::{self, Controller, Object, PodTemplate, object::Body};
 
 /// A Job's parallelism and completions, with their defaults.
 fn size(controller: &Controller) -> (u64, u64) {
@@ -18,22 +22,33 @@ fn size(controller: &Controller) -> (u64, u64) {
 
 impl Planner<'_, '_> {
     pub(super) fn plan_job(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
-        let mut start = Progress::default();
+        let (mut start, mut pods) = (Progress::default(), self.pods_of(&item.key.namespace, "Job", &item.key.name));
         if let Some(live) = &merged.live {
             if merged.is_changed {
                 let hint = "give it a new name, delete it first, or make it a hook";
                 return item.stop(Reason::Immutable, "It exists, and a Job's template cannot change.", hint);
             }
             let job = live.job.unwrap_or_default();
-            if job.finished || !live.paused && size(live).0 > 0 {
+            let (parallelism, completions) = size(&merged.written);
+            let wanted = parallelism.min(completions.saturating_sub(job.succeeded.into()));
+            pods.retain(is_active);
+            if job.finished || !live.paused && placed(&pods) >= wanted {
                 self.creates_nothing(item, if job.finished { "it has already run" } else { "it has already begun" });
                 return Ok(());
             }
             start.finished = job.succeeded.into();
+            for pod in pods {
+                start.add(self.adopt(item, pod, Age::New)?, 1);
+            }
         } else if !item.written.generated_name {
             // A hook's last run is deleted first.
-            for pod in self.pods_of(&item.key.namespace, "Job", &item.key.name).iter().filter(|pod| pod.has_ended()) {
-                self.out.budgets.charge(&item.key.namespace, &pod.charge(), -1);
+            pods.retain(|pod| !self.out.plan.claimed.contains(&std::ptr::from_ref(*pod)));
+            for pod in pods {
+                if pod.has_ended() || is_active(&pod) && pod.node.is_empty() {
+                    self.discard(pod);
+                } else if is_active(&pod) {
+                    start.add(self.adopt(item, pod, Age::Old)?, 1);
+                }
             }
         }
         self.run_once(item, merged, start)
@@ -42,7 +57,7 @@ impl Planner<'_, '_> {
     pub(super) fn plan_cron_job(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
         let is_as_before =
             |live: &Controller| !merged.is_changed && !live.paused && size(live) == size(&merged.written);
-        if merged.live.as_ref().is_some_and(is_as_before) {
+        if merged.live.as_ref().is_some_and(is_as_before) && !self.changes_admission(&item.key.namespace) {
             self.creates_nothing(item, "its runs stay as they are");
             return Ok(());
         }
@@ -50,6 +65,19 @@ impl Planner<'_, '_> {
             self.charge(item, "The Job of its run is", &Charge::of_count(kinds::JOBS), 1)?;
         }
         self.run_once(item, merged, Progress::default())
+    }
+
+    /// Whether the release adds or changes a quota or a LimitRange there.
+    fn changes_admission(&self, namespace: &str) -> bool {
+        let rules = |object: Object| match object.body? {
+            Body::Quota(quota) => Some((Resources::read(&quota.hard), quota.scopes, Vec::new())),
+            Body::LimitRange(range) => Some((Resources::NONE, Vec::new(), range.items)),
+            _ => None,
+        };
+        let mut own = [kinds::QUOTAS, kinds::LIMIT_RANGES]
+            .into_iter()
+            .flat_map(|kind| self.applied.in_namespace(kind, namespace));
+        own.any(|new| new.key.as_ref().and_then(|key| self.view.objects().at(key)).and_then(rules) != rules(new))
     }
 
     fn run_once(&mut self, item: &Item<'_>, merged: &Merged, start: Progress) -> Step {

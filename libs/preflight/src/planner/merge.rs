@@ -69,14 +69,16 @@ impl Planner<'_, '_> {
             return item.stop(Reason::Invalid, "Its selector does not match its template's labels.", "make them agree");
         }
         let applied = live.as_ref().and_then(|live| live.last_applied.clone()).unwrap_or_default();
-        let is_kept =
-            |live: &Controller| [&live.template_digest, &applied.template_digest].contains(&&written.template_digest);
+        let is_kept = |live: &Controller| {
+            [&live.template_digest, &live.digest_before_restart, &applied.template_digest]
+                .contains(&&written.template_digest)
+        };
         let is_changed = !live.as_ref().is_some_and(is_kept);
         let mut strategy = written.strategy.clone().unwrap_or_default();
         if let Some(live) = &live {
             check_immutable(item, written, live, has_own_selector)?;
             if !applied.had_strategy {
-                keep_strategy(&mut strategy, live.strategy.clone().unwrap_or_default());
+                self.keep_live_strategy(&mut strategy, live);
             }
             match live.template.clone() {
                 Some(current) if !is_changed => template = current,
@@ -90,6 +92,16 @@ impl Planner<'_, '_> {
         let kept = live.as_ref().and_then(|live| live.replicas).filter(|_| !applied.had_replicas);
         let replicas = written.replicas.or(kept).unwrap_or(1).into();
         Ok(Merged { written: written.clone(), live, is_changed, template, replicas, strategy })
+    }
+
+    /// kubectl keeps what it never set. Helm leaves no record here of what it set, and removes that.
+    fn keep_live_strategy(&mut self, written: &mut Strategy, live: &Controller) {
+        let kept = with_live_strategy(written.clone(), live.strategy.clone().unwrap_or_default());
+        let is_open = live.last_applied.is_none() && with_defaults(&kept, live) != with_defaults(written, live);
+        self.out.leeway.extend(is_open.then_some(Leeway::LiveFields));
+        if !(is_open && self.assumptions.lenient) {
+            *written = kept;
+        }
     }
 
     fn keep_live_fields(&mut self, template: &mut PodTemplate, live: PodTemplate) {
@@ -108,13 +120,26 @@ fn has_containers(template: &PodTemplate) -> bool {
     template.spec.as_ref().is_some_and(|spec| !spec.containers.is_empty())
 }
 
-fn keep_strategy(written: &mut Strategy, live: Strategy) {
-    if !written.r#type.is_empty() && written.r#type != live.r#type {
-        return;
+fn with_live_strategy(mut written: Strategy, live: Strategy) -> Strategy {
+    if written.r#type.is_empty() || written.r#type == live.r#type {
+        written.r#type = live.r#type;
+        or_live(&mut written.max_surge, live.max_surge);
+        or_live(&mut written.max_unavailable, live.max_unavailable);
     }
-    written.r#type = live.r#type;
-    or_live(&mut written.max_surge, live.max_surge);
-    or_live(&mut written.max_unavailable, live.max_unavailable);
+    written
+}
+
+/// A strategy of this controller's kind, as the API server completes it.
+fn with_defaults(strategy: &Strategy, of: &Controller) -> Strategy {
+    let (surge, unavailable) =
+        if of.daemon_set.is_some() || of.stateful_set.is_some() { ("0", "1") } else { ("25%", "25%") };
+    let defaults = Strategy {
+        r#type: "RollingUpdate".into(),
+        max_surge: surge.into(),
+        max_unavailable: unavailable.into(),
+        partition: 0,
+    };
+    with_live_strategy(strategy.clone(), defaults)
 }
 
 fn or_live<T: Default + PartialEq>(own: &mut T, live: T) {
@@ -153,13 +178,20 @@ fn check_immutable(item: &Item<'_>, written: &Controller, live: &Controller, has
         all.map(|term| (term.key, term.operator, term.values)).collect::<BTreeSet<_>>()
     };
     let fixed_part = |set: &StatefulSet| {
-        let claims = set.claim_templates.iter().map(|of| (of.name.clone(), of.claim.as_ref().map(Charge::of_claim)));
+        let claims = set.claim_templates.iter().map(|of| {
+            let claim = of.claim.as_ref().map(|claim| (Charge::of_claim(claim), claim.single_pod, claim.single_node));
+            (of.name.clone(), of.labels.clone(), claim)
+        });
         (set.parallel, claims.collect::<Vec<_>>())
     };
     let what = if has_own_selector && terms(&written.selector) != terms(&live.selector) {
         "selector"
     } else if written.stateful_set.as_ref().map(fixed_part) != live.stateful_set.as_ref().map(fixed_part) {
         "volumeClaimTemplates and podManagementPolicy"
+    } else if let (Some(written), Some(live)) = (&written.stateful_set, &live.stateful_set)
+        && !["", &live.service_name].contains(&written.service_name.as_str())
+    {
+        "serviceName"
     } else {
         return Ok(());
     };

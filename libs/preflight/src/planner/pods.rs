@@ -30,6 +30,11 @@ pub(super) fn is_active(pod: &&Pod) -> bool {
     !pod.terminating && !pod.has_ended()
 }
 
+/// How many of these have a node.
+pub(super) fn placed(pods: &[&Pod]) -> u64 {
+    pods.iter().filter(|pod| !pod.node.is_empty()).count() as u64
+}
+
 /// The one node that a pod's affinity names, as a DaemonSet's pods have it.
 pub(super) fn named_node(spec: &PodSpec) -> Option<&str> {
     let [term] = &spec.node_affinity.as_ref()?.terms[..] else { return None };
@@ -91,7 +96,11 @@ impl Planner<'_, '_> {
             not_modelled(format!("Its pods depend on something that is not modelled: {what}."))
         } else {
             match self.volumes(class, own_claims) {
-                Ok(volumes) => return Ok(self.prepare(class, volumes)),
+                Ok(volumes) => {
+                    let placing = self.prepare(class, volumes);
+                    self.check_unready_nodes(item, class);
+                    return Ok(placing);
+                }
                 Err(VolumeProblem::Gap(gap)) => Finding::of_gap(&gap),
                 Err(problem @ (VolumeProblem::NoClass { .. } | VolumeProblem::Unmatched(_)))
                     if self.may_have_spare_volume() =>
@@ -107,6 +116,18 @@ impl Planner<'_, '_> {
         };
         self.out.findings.push(doubt);
         Ok(Placing::Assumed)
+    }
+
+    /// A pod that tolerates every taint may get a node whose kubelet is gone.
+    fn check_unready_nodes(&mut self, item: &Item<'_>, class: Class) {
+        let pinned = self.cluster.spec(class).pinned_node.as_str();
+        let unready = self.cluster.nodes().iter().enumerate().find(|(number, node)| {
+            !node.ready && ["", &node.name].contains(&pinned) && self.cluster.fixed_obstacle(class, *number).is_none()
+        });
+        if let Some((_, node)) = unready {
+            let message = format!("A pod of its that goes to node {} starts only once that is Ready again.", node.name);
+            self.out.findings.push(item.subject.finding(Reason::Slow, message));
+        }
     }
 
     fn prepare(&mut self, class: Class, volumes: Volumes) -> Placing {
@@ -212,7 +233,13 @@ impl Planner<'_, '_> {
         Ok(self.group_of(pod, age, kind))
     }
 
-    /// The same, with a kind that no other pod has, by which a swap finds it.
+    /// Takes a pod that holds no room on a node to be deleted at once.
+    pub(super) fn discard(&mut self, pod: &Pod) {
+        self.out.plan.claimed.insert(pod);
+        self.out.budgets.charge(&pod.shape.namespace, &pod.charge(), -1);
+    }
+
+    /// Gives a pod to an actor, with a kind that no other pod has, by which a swap finds it.
     pub(super) fn adopt_for_swap(&mut self, pod: &Pod, may_move: bool) -> Group {
         let kind = self.kind_of_existing(pod, may_move);
         let kind = self.add_kind(kind);

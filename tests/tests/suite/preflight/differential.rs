@@ -39,8 +39,15 @@ fn apply_in_turn<'a>(observer: &mut Observer<'_>, objects: impl Iterator<Item = 
     apply(observer.cluster, objects.filter(|object| !is_rule(object)));
 }
 
-/// Each case's answer, and whether its release completed.
-fn play(cases: &[Case]) -> Option<Vec<(Value, bool, Snapshot)>> {
+struct Played {
+    answer: Value,
+    completed: bool,
+    /// The answer for the same release once more, as in a pipeline that is retried.
+    again: Value,
+    after: Snapshot,
+}
+
+fn play(cases: &[Case]) -> Option<Vec<Played>> {
     let controller_flags = ["--kube-api-qps=500", "--kube-api-burst=500"].map(Into::into).into();
     let cluster = ControlPlane::with(Options {
         controllers: true,
@@ -66,7 +73,9 @@ fn play(cases: &[Case]) -> Option<Vec<(Value, bool, Snapshot)>> {
     let after = observer.settle();
     let results = cases.iter().zip(answers).map(|(case, answer)| {
         let after = after.of(&case.name);
-        (answer, case.release.iter().all(|object| after.has_rolled_out(object)), after)
+        let completed = case.release.iter().all(|object| after.has_rolled_out(object));
+        let again = preflight(&after.objects, &case.release, &["-o", "json"]).json();
+        Played { answer, completed, again, after }
     });
     Some(results.collect())
 }
@@ -78,7 +87,7 @@ fn no_allowed_release_gets_stuck_and_no_denied_one_completes() {
     let (mut tally, mut wrong) = (BTreeMap::<_, u32>::new(), Vec::new());
     for batch in cases.chunks(CASES_AT_ONCE) {
         let Some(results) = play(batch) else { return };
-        for (case, (answer, completed, after)) in batch.iter().zip(results) {
+        for (case, Played { answer, completed, again, after }) in batch.iter().zip(results) {
             let outcome = outcome(&answer);
             let may_get_stuck = outcome.contains("NeedsLuck") || outcome.contains("Tight");
             let agrees = match outcome.split(' ').next() {
@@ -88,8 +97,13 @@ fn no_allowed_release_gets_stuck_and_no_denied_one_completes() {
                 _ => true,
             };
             let ending = if completed { "completed" } else { "got stuck" };
-            if !agrees {
-                announce(&format!("{} {ending} after {answer}\n{case:?}\n{}", case.name, after.describe()));
+            let agrees_again = again["verdict"] != if completed { "VERDICT_DENY" } else { "VERDICT_ALLOW" };
+            if !(agrees && agrees_again) {
+                announce(&format!(
+                    "{} {ending} after {answer}\nand again {again}\n{case:?}\n{}",
+                    case.name,
+                    after.describe()
+                ));
                 wrong.push(&case.name);
             }
             let verdict = if may_get_stuck { "WARN that it may get stuck" } else { outcome.split(' ').next().unwrap() };

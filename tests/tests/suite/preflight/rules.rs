@@ -1,50 +1,8 @@
 //! Each rule in a scenario of its own.
 
-use super::{outcome, preflight};
-use freeboard_tests::Scratch;
+use super::table::{Table, web};
 use freeboard_tests::objects::*;
 use serde_json::{Value, json};
-
-/// Scenarios, of which all failures are shown together.
-#[derive(Default)]
-struct Table {
-    flags: Vec<String>,
-    wrong: Vec<String>,
-    _config: Option<Scratch>,
-}
-
-impl Table {
-    fn with_config(config: &str) -> Self {
-        let folder = Scratch::new();
-        Self {
-            flags: vec!["--config".into(), folder.write("config.yaml", config)],
-            wrong: Vec::new(),
-            _config: Some(folder),
-        }
-    }
-
-    /// `want` is the outcome, then after each ` / ` something that the answer says.
-    fn row(&mut self, name: &str, cluster: &[&[Value]], release: &[Value], want: &str) {
-        let flags: Vec<_> = self.flags.iter().map(String::as_str).chain(["-o", "json"]).collect();
-        let output = preflight(&cluster.concat(), release, &flags);
-        let mut parts = want.split(" / ");
-        let answer = serde_json::from_str::<Value>(&output.stdout).ok();
-        let is_right = |answer: &Value| {
-            parts.next() == Some(&outcome(answer)) && parts.all(|part| answer.to_string().contains(part))
-        };
-        if !answer.as_ref().is_some_and(is_right) {
-            self.wrong.push(format!("{name}: wanted {want}, got {} {}", answer.unwrap_or_default(), output.stderr));
-        }
-    }
-
-    fn check(self) {
-        assert!(self.wrong.is_empty(), "{}", self.wrong.join("\n\n"));
-    }
-}
-
-fn web(replicas: u32, cpu: &str) -> Value {
-    workload("Deployment", "web", replicas, cpu)
-}
 
 fn recreated(deployment: Value) -> Value {
     deployment.updated().with("spec.strategy.type", "Recreate")
@@ -86,7 +44,7 @@ fn deployments_roll_by_their_strategy() {
     let mut by_hand = running(&web(1, "3"), &[0]);
     by_hand[0]["metadata"]["annotations"] = json!({});
     let bare = web(1, "3").with_pod("containers.0.resources", json!({}));
-    table.row("a request that may stay", &[&three, &by_hand], &[bare], "WARN NeedsLuck / only the live template has");
+    table.row("a request that may stay", &[&three, &by_hand], &[bare], "WARN NeedsLuck / only the live object has");
     table.check();
 }
 
@@ -180,7 +138,7 @@ fn jobs_and_hooks_run_in_their_turn() {
     let hook = |cpu, phase| job(cpu).annotated("helm.sh/hook", phase);
     table.row("before", &[&two], &[hook("2", "pre-upgrade"), web(2, "1")], "ALLOW Completes");
     table.row("after", &[&two], &[hook("2", "post-upgrade"), web(2, "1")], "DENY Unschedulable / Job shop/migrate");
-    table.row("in any order", &[&two], &[job("2"), web(2, "1")], "WARN NeedsLuck");
+    table.row("in any order", &[&two], &[job("2"), web(2, "1")], "WARN NeedsLuck Slow");
     table.row("a test", &[&two], &[hook("9", "test"), web(2, "1")], "ALLOW Completes");
     let waves = [job("2").annotated("argocd.argoproj.io/sync-wave", "-1"), web(2, "1")];
     table.row("sync waves", &[&two], &waves, "ALLOW Completes");
@@ -285,6 +243,14 @@ fn pods_are_placed_by_the_schedulers_rules() {
         &[web(1, "1")],
         "DENY Unschedulable / tolerating the taint team=db:NoSchedule would complete",
     );
+    let elsewhere = web(1, "1").with_pod("nodeSelector", json!({"disk": "ssd"}));
+    table.row("a label", &[&nodes(&[4])], &[elsewhere], "DENY Unschedulable / no label disk=ssd");
+    let cache = workload("Deployment", "cache", 1, "1");
+    table.row("company comes later", &[&nodes(&[4])], &[beside("cache", "1"), cache], "ALLOW Completes");
+    let mut dead = tainted.clone();
+    dead[0]["status"]["conditions"][0]["status"] = "Unknown".into();
+    let tolerant = workload("DaemonSet", "logs", 0, "1").with_pod("tolerations", json!([{"operator": "Exists"}]));
+    table.row("a dead node", &[&dead], &[tolerant], "WARN Slow / node n0");
     table.row("a nodeName skips it", &[&tainted], &[web(1, "1").with_pod("nodeName", "n0")], "ALLOW Completes");
 
     let (full, urgent) = (
