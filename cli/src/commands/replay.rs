@@ -54,9 +54,10 @@ pub fn run(args: Args) -> Result<Exit> {
     let kept_hashes = args.expect_head.iter().map(Into::into).collect();
     let scope = Scope { since: args.since, until: args.until, kept_hashes };
     let mut out = Out::new();
-    let agrees = match config {
+    // Also before a what-if, which an exported FREEBOARD_CONFIG could turn an audit into.
+    let outcome = replay::verify(&log, &scope)?;
+    let agrees = match config.filter(|_| outcome.verified) {
         None => {
-            let outcome = replay::verify(&log, &scope)?;
             match args.output.format {
                 Format::Json => out.json(&outcome)?,
                 Format::Table => text::verification(&mut out, &outcome)?,

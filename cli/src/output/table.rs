@@ -170,6 +170,6 @@ mod tests {
         assert_eq!(lines(None), ["NAME             CPU", "first second\\n  1500  ####"]);
         assert_eq!(lines(Some(26)), lines(None));
         assert_eq!(lines(Some(25)), ["NAME             CPU", "first second\\n  1500"]);
-        assert_eq!(lines(Some(16)), ["NAME       CPU", "first     1500", "second\\n"]);
+        assert_eq!(lines(Some(16)), ["NAME         CPU", "first       1500", "second\\n"]);
     }
 }

@@ -8,7 +8,7 @@ use crate::{
     custom::CustomKinds,
     error::{Fault, shown, suggestion},
     input::{self, yaml},
-    limits::CONFIG_BYTES,
+    limits::{CONFIG_BYTES, DEPTH},
 };
 use freeboard_model::{Config, config::Problem};
 use serde_saphyr::Error;
@@ -39,11 +39,16 @@ pub fn load_config(file: &str, bytes: &[u8]) -> Result<Config, InputError> {
 }
 
 fn parse(text: &str) -> Result<Config, Fault> {
+    if text.trim().is_empty() {
+        return Err(Fault::new(0, "it is empty; did the command that wrote it fail? For the defaults, write `{}`"));
+    }
     let mut options = yaml::options();
     options.duplicate_keys = serde_saphyr::DuplicateKeyPolicy::Error;
     // A config has no file modes, and `minNodes: 010` means ten.
     options.legacy_octal_numbers = false;
-    options.budget = Some(serde_saphyr::Budget::default());
+    let mut budget = serde_saphyr::Budget::default();
+    budget.max_depth = DEPTH;
+    options.budget = Some(budget);
     let documents: Vec<serde_saphyr::Spanned<Config>> =
         serde_saphyr::from_multiple_with_options(text, options).map_err(|error| fault_of(&error, text))?;
     if let Some(second) = documents.get(1) {

@@ -156,7 +156,14 @@ impl Items for Reading<'_> {
             self.take(of, normalizer.object(resource, json));
             return Ok(());
         }
+        // The group of a custom kind has a dot, so this can only be a slip, which would hide the object.
+        let meant = kinds::CORE.iter().find(|core| core.kind.eq_ignore_ascii_case(&of.kind));
+        if let Some(core) = meant.filter(|_| !of.group().contains('.')) {
+            let cause = format!("Kubernetes serves no such kind; for a {}, check `kind` and `apiVersion`", core.kind);
+            return Err(Fault::new(line, cause));
+        }
         match (of.group(), of.kind.as_str()) {
+            ("", "List") => return Err(Fault::new(line, "this List has no list under `items`; check that key")),
             ("", "Status") => return Err(Fault::new(line, "this is the API server's refusal; make the dump again")),
             ("meta.k8s.io", _) => return Err(Fault::new(line, "this is a table; use `kubectl get -o json`")),
             ("" | "events.k8s.io", "Event") => return Ok(()),

@@ -12,7 +12,7 @@ pub mod yaml;
 pub use encoding::whole_text;
 pub use locate::line_of;
 
-use crate::error::Fault;
+use crate::{error::Fault, limits::OBJECT_VALUES};
 use freeboard_model::kinds;
 use std::io::Read;
 use window::Window;
@@ -111,6 +111,33 @@ fn is_warning(text: &[u8]) -> bool {
     is_klog || text.starts_with(b"Warning: ") || text.starts_with(b"WARNING: ")
 }
 
+/// What kubectl and Helm write when they fail. Within YAML, most would pass for one more key.
+fn is_error(text: &[u8]) -> bool {
+    let starts = ["Error from server", "error: ", "Error: ", "The connection to the server", "Unable to connect"];
+    starts.iter().any(|start| text.starts_with(start.as_bytes()))
+}
+
+/// Refuses an object whose parsed form, many times its text, would exhaust memory.
+fn check_values(json: &[u8], line: u64) -> Result<(), Fault> {
+    if json.len() <= OBJECT_VALUES {
+        return Ok(());
+    }
+    let (mut bytes, mut in_text, mut values) = (json.iter(), false, 0);
+    while let Some(byte) = bytes.next() {
+        match byte {
+            b'\\' => drop(bytes.next()),
+            b'"' => in_text = !in_text,
+            b'{' | b'[' | b',' if !in_text => values += 1,
+            _ => {}
+        }
+    }
+    if values > OBJECT_VALUES {
+        let message = format!("the object here has more than {OBJECT_VALUES} values, which no real one has; remove it");
+        return Err(Fault::new(line, message));
+    }
+    Ok(())
+}
+
 /// YAML's flow style starts as JSON does, but leaves its keys without quotes.
 fn is_json(text: &[u8]) -> bool {
     let mut marks = text.iter().filter(|byte| !byte.is_ascii_whitespace()).skip_while(|byte| **byte == b'[');
@@ -122,8 +149,7 @@ fn not_objects(text: &[u8]) -> Option<&'static str> {
     let starts = |starts: &[&str]| starts.iter().any(|start| text.starts_with(start.as_bytes()));
     if starts(&["NAME ", "NAMESPACE ", "NAME\t", "NAMESPACE\t", "Name:  "]) {
         Some("this is a table, or other output for people; run `kubectl get` with `-o json` or `-o yaml`")
-    } else if starts(&["Error from server", "error: ", "Error: ", "The connection to the server", "Unable to connect"])
-    {
+    } else if is_error(text) {
         Some("this is the error message of the command that wrote the file; mend that, and run it again")
     } else if starts(&["```"]) {
         Some("this is a Markdown fence; remove it, and the one at the end")

@@ -2,6 +2,8 @@
 
 /// Bytes of one object in a file, with its indentation. etcd stores 1.5 MiB at most.
 pub const OBJECT_BYTES: usize = 16 << 20;
+/// Values in one object in a file.
+pub const OBJECT_VALUES: usize = 400_000;
 /// Bytes of what is kept of one object, which must fit in a record of the log.
 pub const RECORD_BYTES: usize = 900_000;
 /// Bytes of one file of manifests, unpacked.
@@ -18,5 +20,7 @@ pub const ALIASED_VALUES: usize = 250_000;
 pub const EXPRESSION_BYTES: usize = 2_048;
 /// Levels of operators and calls in a CEL expression.
 pub const EXPRESSION_DEPTH: usize = 32;
+/// Bytes of a regular expression in CEL, compiled.
+pub const PATTERN_BYTES: usize = 1 << 20;
 /// Steps of a CEL expression on one object. Reading a value, or 16 bytes of text, is a step.
 pub const EXPRESSION_STEPS: u64 = 1_000_000;

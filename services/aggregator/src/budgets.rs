@@ -62,7 +62,9 @@ impl Aggregator {
         let hard = resources(&self.config.tenants.get(tenant)?.hard);
         let row = self.counted(&hard, &self.namespaces.tenant_usage(tenant), &Resources::NONE);
         let gap = self.coverage.gap(kinds::NAMESPACES).filter(|_| self.namespaces.tenants_depend_on_labels());
-        Some(Budget { r#type: BudgetType::Tenant.into(), gap, ..row })
+        // Which namespaces are the tenant's is then unknown, and so is their sum.
+        let used = if gap.is_some() { Default::default() } else { row.used };
+        Some(Budget { r#type: BudgetType::Tenant.into(), gap, used, ..row })
     }
 
     /// Sorts each limited name into counted, taken from the status, unknown, or never counted by Kubernetes.

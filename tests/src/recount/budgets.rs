@@ -70,7 +70,16 @@ impl Snapshot {
                 let labels = object.map(|object| object.labels.clone()).unwrap_or_default();
                 self.config.ownership.of(namespace, &labels).tenant.as_ref() == Some(name)
             };
-            self.count_core(&format!("tenant/{name}"), &Quota { hard, ..Quota::default() }, &is_of_tenant, figures);
+            let subject = format!("tenant/{name}");
+            self.count_core(&subject, &Quota { hard, ..Quota::default() }, &is_of_tenant, figures);
+            let mut namespaces =
+                self.objects.keys().map(|key| if key.resource == "namespaces" { &key.name } else { &key.namespace });
+            let goes_by_label = |name: &String| !name.is_empty() && !self.config.ownership.names_tenant_of(name);
+            if self.has_gap("namespaces") && namespaces.any(goes_by_label) {
+                figures
+                    .0
+                    .retain(|key, used| !key.starts_with(&format!("{subject}/used/")) || *used == Figures::UNKNOWN);
+            }
         }
     }
 

@@ -49,7 +49,11 @@ fn files_in(folder: &Path, recursive: bool) -> Result<Vec<PathBuf>> {
         if !entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             let is_manifest =
                 path.extension().is_some_and(|own| EXTENSIONS.iter().any(|known| own.eq_ignore_ascii_case(known)));
-            files.extend(is_manifest.then_some(path));
+            if is_manifest {
+                files.push(path);
+            } else {
+                warn(format!("{} is left out, as it is no .yaml, .yml or .json file; -f reads it", path.display()));
+            }
         } else if recursive {
             files.extend(files_in(&path, true)?);
         } else {

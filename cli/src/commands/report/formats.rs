@@ -107,24 +107,25 @@ pub fn markdown(report: &Report, by: Option<By>, out: &mut impl Write) -> io::Re
     writeln!(out, "\n## Cluster\n\nThe residual is no scheduling guarantee: a pod must fit on one node.\n")?;
     let mut sums = Markdown::new(&mut *out, ["figure", "resources"])?;
     report.sums().into_iter().try_for_each(|(key, field)| sums.row([key, &field.text_or_unknown()]))?;
+    let none = if report.gaps().is_empty() { "None." } else { "None seen, but there are gaps." };
     if let Some(by) = by {
-        markdown_list(report.list_by(by), out)?;
+        markdown_list(report.list_by(by), none, out)?;
     } else {
-        report.lists().into_iter().try_for_each(|list| markdown_list(list, out))?;
+        report.lists().into_iter().try_for_each(|list| markdown_list(list, none, out))?;
         for (key, title, names) in report.name_lists() {
             let rows =
                 names.map(|names| Box::new(names.into_iter().map(|name| vec![("name", Field::Text(name))])) as _);
-            markdown_list(List { key, title, blank: vec![("name", Field::Nothing)], rows }, out)?;
+            markdown_list(List { key, title, blank: vec![("name", Field::Nothing)], rows }, none, out)?;
         }
     }
-    markdown_list(report.gap_list(), out)
+    markdown_list(report.gap_list(), none, out)
 }
 
-fn markdown_list(List { title, blank, rows, .. }: List, out: &mut impl Write) -> io::Result<()> {
+fn markdown_list(List { title, blank, rows, .. }: List, none: &str, out: &mut impl Write) -> io::Result<()> {
     writeln!(out, "\n## {title}\n")?;
     let Some(mut rows) = rows.map(Iterator::peekable) else { return writeln!(out, "Unknown.") };
     if rows.peek().is_none() {
-        return writeln!(out, "None.");
+        return writeln!(out, "{none}");
     }
     let mut table = Markdown::new(out, blank.iter().map(|(key, _)| key))?;
     rows.try_for_each(|row| table.row(row.iter().map(|(_, field)| field.text_or_unknown())))

@@ -1,7 +1,7 @@
 //! Contradictions in a config, which no single key shows.
 
-use super::{CLUSTER_POOL, Config, CustomKind, Gate, Retention, Span, Toleration, TolerationOperator};
-use crate::{Quantity, kinds};
+use super::{Amounts, CLUSTER_POOL, Config, CustomKind, Gate, Retention, Span, Toleration, TolerationOperator};
+use crate::{Quantity, kinds, quota::counted_kind};
 use itertools::Itertools;
 
 /// A contradiction, and where it is.
@@ -42,6 +42,12 @@ impl Config {
         require(all_nodes, &["pools", CLUSTER_POOL, "nodeSelector"], || {
             "the pool `cluster` always has all nodes; give this pool another name".into()
         })?;
+        for (name, key) in self.tenants.iter().flat_map(|(name, it)| it.hard.keys().map(move |key| (name, key))) {
+            // With a slash it may be a name that Kubernetes takes too, and leaves unenforced.
+            require(key.contains('/') || counted_kind(key).is_some(), &["tenants", name, "hard", key], || {
+                "no quota counts this; write a name such as requests.cpu, limits.memory or pods".into()
+            })?;
+        }
         self.gates.iter().try_for_each(|(name, gate)| self.check_gate(name, gate))?;
         for (name, replicas) in &self.replicas {
             self.require_pool(&replicas.pool, &["replicas", name, "pool"])?;
@@ -95,7 +101,9 @@ impl Config {
             "it has no condition; add `minNodes`, `minFree`, `fits` or `survivesNodeLoss`".into()
         })?;
         check_tolerations(&gate.tolerations, &["gates", name, "tolerations"])?;
+        check_node_resources(&gate.min_free, &["gates", name, "minFree"])?;
         let Some(fits) = &gate.fits else { return Ok(()) };
+        check_node_resources(&fits.requests, &["gates", name, "fits", "requests"])?;
         require(fits.count > 0, &["gates", name, "fits", "count"], || "zero pods always fit; write 1 or more".into())?;
         check_tolerations(&fits.tolerations, &["gates", name, "fits", "tolerations"])
     }
@@ -106,6 +114,16 @@ impl Config {
             let (request, limit) = (defaults.request.to_bytes_string(), defaults.limit.to_bytes_string());
             format!("the request, {request}, is above the limit, {limit}, so no pod could be created; lower it")
         })?;
+        for (key, name, marks) in [
+            ("limitRangeName", &defaults.limit_range_name, "-."),
+            ("stateAnnotation", &defaults.state_annotation, "-._/"),
+            ("ackAnnotation", &defaults.ack_annotation, "-._/"),
+        ] {
+            let is_plain = name.chars().all(|it| it.is_ascii_alphanumeric() || marks.contains(it));
+            require(is_plain && !name.is_empty(), &["memoryDefaults", key], || {
+                format!("Kubernetes refuses this name; write one of letters, digits and `{marks}`")
+            })?;
+        }
         require(defaults.state_annotation != defaults.ack_annotation, &["memoryDefaults", "ackAnnotation"], || {
             "it is the same as `stateAnnotation`; give each a key of its own".into()
         })
@@ -163,6 +181,18 @@ impl Config {
     }
 }
 
+/// A gate that waits for a misspelled resource would never open.
+fn check_node_resources(amounts: &Amounts, path: &[&str]) -> Checked {
+    amounts.keys().try_for_each(|key| {
+        let is_offered = ["cpu", "memory", "pods", "ephemeral-storage"].contains(&key.as_str())
+            || key.starts_with("hugepages-")
+            || key.contains('/') && !key.starts_with("requests.");
+        require(is_offered, &[path, &[key]].concat(), || {
+            "no node offers this; write cpu, memory, pods, or a name such as nvidia.com/gpu".into()
+        })
+    })
+}
+
 fn check_tolerations(tolerations: &[Toleration], path: &[&str]) -> Checked {
     tolerations.iter().try_for_each(|toleration| {
         let exists = toleration.operator == TolerationOperator::Exists;
@@ -197,6 +227,10 @@ mod tests {
             (json!({"pools": {"cluster": {"nodeSelector": "a"}}}), "pools.cluster.nodeSelector"),
             (json!({"replicas": {"r": {"min": 3, "max": 2}}}), "replicas.r.max"),
             (json!({"memoryDefaults": {"limit": "1Gi", "request": "2Gi"}}), "the request, 2Gi, is above"),
+            (json!({"memoryDefaults": {"ackAnnotation": "a b"}}), "memoryDefaults.ackAnnotation: Kubernetes refuses"),
+            (json!({"tenants": {"a": {"hard": {"request.cpu": 1}}}}), "tenants.a.hard.request.cpu: no quota counts"),
+            (json!({"gates": {"g": {"minFree": {"requests.cpu": 1}}}}), "gates.g.minFree.requests.cpu: no node"),
+            (json!({"gates": {"g": {"fits": {"requests": {"memroy": 1}}}}}), "fits.requests.memroy: no node"),
             (kind(json!({})), "kinds.0: it plays no role"),
             (kind(json!({"quota": {"members": ["x.y"], "hard": "{}"}})), "no member kind \"x.y\""),
             (kind(json!({"member": {}, "clusterScoped": true})), "kinds.0.clusterScoped"),

@@ -6,8 +6,16 @@ fn load(text: &str) -> Result<Config, String> {
 
 #[test]
 fn a_file_that_says_nothing_is_the_default_config() {
-    for text in ["", "\n", "# nothing yet\n", "---\n...\n", "{}", "\u{feff}", "gates:\nownership:\npresets:\n"] {
+    for text in ["# nothing yet\n", "---\n...\n", "{}", "gates:\nownership:\npresets:\n"] {
         assert_eq!(load(text), Ok(Config::default().completed()), "{text:?}");
+    }
+}
+
+/// As the default config, it would withdraw every gate, tenant and default.
+#[test]
+fn an_empty_file_is_taken_for_an_accident() {
+    for text in ["", "\n", "\u{feff}"] {
+        assert!(load(text).unwrap_err().starts_with("freeboard.yaml: it is empty"), "{text:?}");
     }
 }
 
@@ -86,7 +94,10 @@ fn each_mistake_has_its_line_and_a_remedy() {
         (usage("params.size"), "7: kinds.0.member.usage.cpu: `parameters` has no `size`"),
         (usage(&"1+".repeat(2_000)), "7: kinds.0.member.usage.cpu: an expression has at most"),
         (usage(&format!("{}1", "1+".repeat(1_000))), "7: kinds.0.member.usage.cpu: it is"),
-        (usage(&format!("{}1{}", "(".repeat(900), ")".repeat(900))), "7: kinds.0.member.usage.cpu: it is"),
+        (usage(&format!("{}1{}", "(".repeat(900), ")".repeat(900))), "7: kinds.0.member.usage.cpu: it is nested"),
+        (usage("object.a.matches(object.b)"), "7: kinds.0.member.usage.cpu: write the pattern"),
+        (usage("object.a.matches('(')"), "7: kinds.0.member.usage.cpu: the pattern"),
+        (usage("object.a.matches('(a{999}){999}')"), "7: kinds.0.member.usage.cpu: the pattern"),
     ];
     let wrong = cases.iter().filter_map(|(text, want): &(String, _)| {
         let error = load(text).err().unwrap_or_default();

@@ -7,7 +7,7 @@
 use super::functions::{self, Meter};
 use crate::{
     error::{shown, suggestion},
-    limits::{EXPRESSION_BYTES, EXPRESSION_DEPTH, EXPRESSION_STEPS},
+    limits::{EXPRESSION_BYTES, EXPRESSION_DEPTH, EXPRESSION_STEPS, PATTERN_BYTES},
 };
 use cel::{
     Context, Env, ExecutionError, IdedExpr,
@@ -27,8 +27,8 @@ const PARAMETERS: &str = "params";
 /// Names that stand for no data.
 const BUILT_IN: [&str; 11] =
     ["optional", "bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint"];
-/// What compiling one regular expression is charged.
-const MATCH_STEPS: i64 = 2_000;
+/// What a regular expression of up to so many bytes is charged: the interpreter compiles it at every call.
+const MATCH_STEPS: [(usize, i64); 2] = [(PATTERN_BYTES / 16, 2_000), (PATTERN_BYTES, 32_000)];
 
 /// An expression that is ready to run.
 pub struct Expression {
@@ -60,6 +60,7 @@ impl Expression {
         }
         let parser = STANDARD.parser().enable_optional_syntax(true).max_recursion_depth(EXPRESSION_DEPTH as u16);
         let mut tree = parser.parse(source).map_err(|failed| match failed.errors.first() {
+            Some(error) if error.msg.contains("Recursion limit") => too_deep(),
             Some(error) => format!("it is not CEL: {}, at column {} of the expression", shown(&error.msg), error.pos.1),
             None => "it is not CEL".into(),
         })?;
@@ -99,7 +100,7 @@ impl Rewriter {
         self.depth += 1;
         self.steps += 1;
         if self.depth > EXPRESSION_DEPTH {
-            return Err(format!("it is nested more than {EXPRESSION_DEPTH} levels deep; simplify it"));
+            return Err(too_deep());
         }
         match field_path(node).as_deref() {
             Some([.., root]) if is_accumulator(root) || BUILT_IN.contains(root) && !self.is_variable(root) => {}
@@ -158,7 +159,7 @@ impl Rewriter {
             return Err(format!("there is no function `{name}`; {}", suggestion(name, &functions::NAMES)));
         }
         if name == "matches" {
-            self.steps += MATCH_STEPS;
+            self.steps += match_steps(call)?;
         }
         // The interpreter knows a loop's `result + [x]`, and appends in place.
         let appends =
@@ -182,6 +183,19 @@ impl Rewriter {
         wrap(&mut each.iter_range, functions::RANGE, Some(self.steps - steps_before));
         Ok(())
     }
+}
+
+fn too_deep() -> String {
+    format!("it is nested more than {EXPRESSION_DEPTH} levels deep; simplify it")
+}
+
+fn match_steps(call: &CallExpr) -> Result<i64, &'static str> {
+    let Some(Expr::Literal(LiteralValue::String(pattern))) = call.args.last().map(|argument| &argument.expr) else {
+        return Err("write the pattern of `matches` out, in quotes");
+    };
+    let fits = |(bytes, _): &(usize, i64)| regex::RegexBuilder::new(pattern.inner()).size_limit(*bytes).build().is_ok();
+    let (_, steps) = MATCH_STEPS.into_iter().find(fits).ok_or("the pattern of `matches` is broken or too large")?;
+    Ok(steps)
 }
 
 fn is_accumulator(name: &str) -> bool {

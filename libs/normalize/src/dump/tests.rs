@@ -1,5 +1,5 @@
 use crate::{
-    limits::OBJECT_BYTES,
+    limits::{OBJECT_BYTES, OBJECT_VALUES},
     testing::{Dumped, as_saved, dumped, gzip, normalizer},
 };
 use serde_json::{Value, json};
@@ -95,7 +95,15 @@ fn a_broken_file_is_refused_with_its_line() {
     let packed = gzip(whole.as_bytes());
     let bomb: String = (1..30).map(|n| format!("a{n}: &a{n} [*a{m}, *a{m}, *a{m}]\n", m = n - 1)).collect();
     let long_text = format!("a: &a {}\nb: [{}]", "x".repeat(100_000), "*a, ".repeat(10_000));
-    let cases: [(Vec<u8>, &str); 23] = [
+    let cases: [(Vec<u8>, &str); 28] = [
+        (format!("{in_yaml}error: You must be logged in\n").into(), "this is the error message"),
+        (whole.replace("\"Pod\"", "\"pod\"").into(), "dump:4: Kubernetes serves no such kind"),
+        (whole.replace("\"items\"", "\"item\"").into(), "dump:1: this List has no list under `items`"),
+        (b"apiVersion: core/v1\nkind: Node".into(), "for a Node, check"),
+        (
+            format!(r#"{{"apiVersion": "a.b/v1", "kind": "A", "a": [{}0]}}"#, "0,".repeat(OBJECT_VALUES)).into(),
+            "values",
+        ),
         (b"".into(), "dump: it is empty"),
         (b" \n# nothing\n---\n".into(), "dump: it is empty"),
         (whole.lines().take(9).collect::<Vec<_>>().join("\n").into(), "dump:9: the file ends in the middle"),

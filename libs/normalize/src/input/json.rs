@@ -1,6 +1,6 @@
 //! Splits JSON into objects. Only the punctuation around them is read here; serde_json reads the rest.
 
-use super::{Items, Type, list::List, window::Window};
+use super::{Items, Type, check_values, list::List, window::Window};
 use crate::{error::Fault, limits::LIST_DEPTH};
 use serde::de::{DeserializeOwned, IgnoredAny};
 
@@ -15,6 +15,7 @@ pub fn read(window: &mut Window<'_>, items: &mut dyn Items) -> Result<(), Fault>
 
 /// Reads an entry of a List that was not written in JSON.
 pub fn read_entry(json: Vec<u8>, line: u64, list: &mut List, items: &mut dyn Items) -> Result<(), Fault> {
+    check_values(&json, line)?;
     Splitter { window: &mut Window::of(json, line), items, depth: 0 }.value(list)
 }
 

@@ -1,6 +1,6 @@
 //! Lists, whose entries may leave their type to the List.
 
-use super::{Items, Type, encoding::unreadable};
+use super::{Items, Type, check_values, encoding::unreadable};
 use crate::error::Fault;
 use flate2::{Compression, read::DeflateDecoder, write::DeflateEncoder};
 use serde::Deserialize;
@@ -50,6 +50,7 @@ impl List {
 
     /// Hands on an entry, now or as soon as its type is known.
     pub fn add(&mut self, own: Type, json: &[u8], line: u64, items: &mut dyn Items) -> Result<(), Fault> {
+        check_values(json, line)?;
         if let Some(of) = Some(own).filter(Type::is_whole).or_else(|| self.entry_type()) {
             return items.item(&of, json, line);
         }

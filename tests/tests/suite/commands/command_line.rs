@@ -7,7 +7,7 @@ use std::{fs, process::Command};
 
 #[test]
 fn flags_may_precede_their_command_or_be_variables() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let dump = desk.folder.write("gate", list(&only_nodes(2)));
     let expected = desk.on(&only_nodes(2), &["report", "-o", "json", "--cluster", "gate"]).run().expect(0).stdout;
     let before = freeboard(["--cluster", "gate", "--complete", "-o", "json", "--dump", &dump, "report", "--at", AT]);
@@ -20,7 +20,7 @@ fn flags_may_precede_their_command_or_be_variables() {
 
 #[test]
 fn a_variable_gives_way_where_it_would_conflict() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     desk.append(&only_nodes(1), AT);
     let dump = desk.folder.write("dump.json", list(&only_nodes(3)));
     let cpu = |command: Freeboard| command.run().expect(0).json()["capacity"]["cpu"].clone();
@@ -40,7 +40,7 @@ fn help_names_a_variable_but_not_its_value() {
 
 #[test]
 fn it_is_a_kubectl_plugin_under_that_name() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let plugin = desk.folder.path("kubectl-freeboard");
     std::os::unix::fs::symlink(Freeboard::binary(), &plugin).unwrap();
     let help = Process::spawn("the plugin", Command::new(plugin).env_clear().args(["gate", "--help"])).wait().expect(0);
@@ -49,7 +49,7 @@ fn it_is_a_kubectl_plugin_under_that_name() {
 
 #[test]
 fn bash_completes_commands_and_values() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let script = desk.folder.write("completions", freeboard(["completions", "bash"]).run().expect(0).stdout);
     let complete = |words: &[&str]| {
         let try_it = r#"source "$0"; COMP_WORDS=(freeboard "$@"); COMP_CWORD=$#

@@ -73,7 +73,7 @@ fn staleness_is_said_on_standard_error() {
 
 #[test]
 fn a_dump_has_standing_decisions_too() {
-    let output = Desk::new("").on(&cluster(1, true), &["decisions", "-o", "json"]).run().expect(0);
+    let output = Desk::new("{}").on(&cluster(1, true), &["decisions", "-o", "json"]).run().expect(0);
     assert_eq!(briefly(&output.json_lines()), [CLOSED, FULL]);
     assert_eq!(output.json_lines()[1]["headroom"], json!({"hard": {"pods": "1"}, "used": {"pods": "1"}}));
 }

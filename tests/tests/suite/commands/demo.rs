@@ -32,7 +32,7 @@ fn the_day_has_every_kind_of_decision_in_its_order() {
 
 #[test]
 fn it_tells_the_story_and_then_reports_and_leaves_nothing_behind() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let output = freeboard(["demo"]).current_dir(desk.folder.root()).env("TMPDIR", desk.folder.root()).run().expect(0);
     let (story, report) = output.stdout.split_once("\nCluster demo").unwrap();
     assert!(story.contains("A sale begins") && story.contains("It is refusing Deployment shop/checkout"), "{story}");
@@ -42,7 +42,7 @@ fn it_tells_the_story_and_then_reports_and_leaves_nothing_behind() {
 
 #[test]
 fn its_log_can_be_asked_afterwards_and_is_not_played_into_twice() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let played = desk.on_log(&["demo", "-o", "json", "--at", AT]).run().expect(0).stdout;
     assert_eq!(desk.on_log(&["decisions", "--all", "-o", "json"]).run().expect(0).stdout, played);
     let report = desk.on_log(&["report", "-o", "json", "--at", AT]).run().expect(0).json();
@@ -52,7 +52,7 @@ fn its_log_can_be_asked_afterwards_and_is_not_played_into_twice() {
 
 #[test]
 fn it_never_plays_into_a_real_log() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     desk.append(&only_nodes(1), AT);
     let history = || desk.on_log(&["decisions", "--all"]).run().expect(0).stdout;
     let before = history();
@@ -65,7 +65,7 @@ fn it_never_plays_into_a_real_log() {
 
 #[test]
 fn it_keeps_playing_beside_other_stages_and_after_a_restart() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let play = || desk.on_log(&["demo", "--events-only", "--listen", "0", "--pace", "10ms", "-o", "json"]).spawn();
     let mut demo = play();
     let _stages = ["aggregator", "policy"].map(|stage| desk.on_log(&[stage]).spawn());

@@ -40,7 +40,7 @@ fn a_subject_that_does_not_exist_is_told_from_one_that_cannot_be_seen() {
 
 #[test]
 fn an_expired_heartbeat_is_unknown_and_never_prints_allow() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     desk.append(&only_nodes(2), "2020-01-01T00:00:00Z");
     desk.on_log(&["gate", GATE, "--at", "2020-01-01T00:00:30Z"]).run().expect(0);
     let stale = desk.on_log(&["gate", GATE, "-o", "json"]).run().expect(3);
@@ -53,7 +53,7 @@ fn an_expired_heartbeat_is_unknown_and_never_prints_allow() {
 
 #[test]
 fn an_unreachable_server_is_unknown_and_is_named() {
-    let (desk, port) = (Desk::new(""), Port::reserve());
+    let (desk, port) = (Desk::new("{}"), Port::reserve());
     let kubeconfig = format!(
         "{{current-context: c, contexts: [{{name: c, context: {{cluster: c, user: u}}}}], \
          users: [{{name: u, user: {{}}}}], clusters: [{{name: c, cluster: {{server: 'http://{port}'}}}}]}}"

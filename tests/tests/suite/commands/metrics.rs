@@ -16,7 +16,7 @@ fn scrape(service: &mut Process, port: &Port, is_wanted: impl Fn(&str) -> bool) 
 }
 
 fn check_with_promtool(text: &str) {
-    let Some(promtool) = tools::require("promtool", "Prometheus (Debian: prometheus)") else { return };
+    let Some(promtool) = tools::debian("prometheus", "promtool") else { return };
     let folder = Scratch::new();
     let mut check = Command::new("sh");
     check.args(["-c", r#""$0" check metrics < "$1""#]).arg(promtool).arg(folder.write("scrape", text));
@@ -83,11 +83,12 @@ fn a_gap_leaves_figures_out_and_an_expired_heartbeat_makes_verdicts_unknown() {
         ],
     );
     assert!(text.contains("freeboard_valid_until_timestamp_seconds{cluster=\"default\"} 1577836840\n"), "{text}");
-    for hidden in
-        ["_requested{", "_pending{", "_residual{", "_refused_", r#"type="used",resource="requests.cpu""#, "\"ALLOW\""]
-    {
+    for hidden in ["_requested{", "_pending{", "_residual{", r#"type="used",resource="requests.cpu""#, "\"ALLOW\""] {
         assert!(!text.contains(hidden), "{hidden} is in\n{text}");
     }
+    // Only a blueprint, which counts no pods, is known to refuse none.
+    let refused: Vec<_> = text.lines().filter(|line| line.starts_with("freeboard_refused_workloads")).collect();
+    assert_eq!(refused, [r#"freeboard_refused_workloads{cluster="default",subject="blueprint/ci/metal"} 0"#]);
 }
 
 #[test]

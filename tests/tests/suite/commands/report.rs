@@ -174,7 +174,7 @@ fn the_table_shows_figure_percentage_and_bar() {
 
 #[test]
 fn a_long_list_is_cut_and_says_what_shows_it_all() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let shown = |args: &[&str]| desk.on(&only_nodes(12), args).run().expect(0).stdout;
     assert_eq!(shown(&["report"]).matches("node-").count(), 5);
     assert!(shown(&["report"]).contains("and 7 more; --by node shows all 12"));
@@ -245,7 +245,7 @@ fn a_folder_gets_dated_json_and_markdown() {
 
 #[test]
 fn a_log_answers_for_any_time_in_it_across_keyframes() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     // A keyframe follows each dump that is a day newer than the last keyframe.
     let times = ["2026-03-01T10:00:00Z", "2026-03-01T12:00:00Z", "2026-03-03T10:00:00Z", "2026-03-05T10:00:00Z"];
     let at = |time: &str| desk.on_log(JSON).args(["--at", time]).run();

@@ -60,7 +60,7 @@ fn a_cell_is_no_formula_and_splits_no_table() {
 
 #[test]
 fn colour_is_for_terminals_and_obeys_no_color() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let is_coloured = |variables: &[&str]| {
         let command =
             variables.iter().fold(desk.on(&only_nodes(1), &["report"]), |command, name| command.env(name, "1"));
@@ -80,7 +80,7 @@ fn run_into(stdout: impl Into<Stdio>, args: &[&str]) -> (Option<i32>, String) {
 
 #[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let dump = desk.folder.write("dump.json", list(&only_nodes(1)));
     let closed = || io::pipe().unwrap().1;
     for format in ["table", "json", "markdown", "csv"] {
@@ -98,7 +98,7 @@ fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
 #[cfg(target_os = "linux")]
 #[test]
 fn a_full_disk_is_an_error() {
-    let desk = Desk::new("");
+    let desk = Desk::new("{}");
     let dump = desk.folder.write("dump.json", list(&only_nodes(1)));
     let (code, stderr) = run_into(File::create("/dev/full").unwrap(), &["report", "--dump", &dump]);
     assert!(code == Some(2) && stderr.contains("cannot write the output"), "{code:?}: {stderr}");

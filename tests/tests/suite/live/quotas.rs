@@ -47,7 +47,7 @@ fn quotas_agree_with_the_quota_controller() {
     cluster.add_node("a", "16", "32Gi");
     cluster.add_namespace("shop");
     cluster.apply(OBJECTS);
-    let run = Following::start(&cluster.kubeconfig(), "");
+    let run = Following::start(&cluster.kubeconfig(), "{}");
 
     every_evaluator_and_scope_agrees(&cluster, &run);
     a_counted_kind_is_watched_only_while_a_quota_counts_it(&cluster, &run);

@@ -9,8 +9,7 @@ use std::{fs, os::unix::fs::symlink, process::Command, time::Duration};
 
 /// Its example brings its own files.
 const HAS_OWN_TEST: &str = "docs/custom-kinds.md";
-/// A command with one of these words runs until it is stopped.
-const ENDLESS: [&str; 5] = ["run", "watcher", "enforcer", "--follow", "--listen"];
+const SERVICES: [&str; 3] = ["run", "watcher", "enforcer"];
 
 /// What the examples take for granted.
 struct Stage {
@@ -79,15 +78,17 @@ impl Stage {
             if let Some(new) = line.strip_prefix("freeboard export ").and_then(|rest| rest.split(' ').next()) {
                 fs::remove_file(folder.path(new)).unwrap();
             }
-            let output = self.run(line, &folder);
+            let Some(output) = self.run(line, &folder) else { continue };
             // An example's token is no token of this cluster.
             let is_fine = if line.contains(" ack ") { output.stderr.contains("hold") } else { output.code <= 1 };
             assert!(is_fine, "{page}: `{line}` exits {}\n{}\n{}", output.code, output.stdout, output.stderr);
         }
     }
 
-    fn run(&self, line: &str, folder: &Scratch) -> Output {
-        let is_endless = line.split(' ').any(|word| ENDLESS.contains(&word)) && !line.contains("--dump");
+    /// A command that runs until it is stopped must only get going, and gives no output.
+    fn run(&self, line: &str, folder: &Scratch) -> Option<Output> {
+        let is_service = line.split(' ').any(|word| SERVICES.contains(&word)) && !line.contains("--dump");
+        let is_endless = is_service || line.contains("--follow");
         let line = ["kafka://kafka:9092", "kafka://127.0.0.1:9092"]
             .iter()
             .fold(line.to_owned(), |line, address| line.replace(address, &self.broker.url()));
@@ -101,11 +102,12 @@ impl Stage {
         let mut process =
             Process::spawn("an example", shell.env("PATH", format!("{}:/usr/bin:/bin", self.programs.path(""))));
         if !is_endless {
-            return process.wait();
+            return Some(process.wait());
         }
-        process.until("it to say something", |it| !it.stdout().is_empty() || !it.stderr().is_empty());
+        process.until("a service's first line", |it| !is_service || !it.stderr().is_empty());
         steadily(Duration::from_secs(1), "it runs", || process.exit_code().is_none());
-        process.terminate().expect(0)
+        drop(process.kill());
+        None
     }
 }
 

@@ -19,7 +19,7 @@ fn a_verdict_follows_usage_against_limits() {
         (json!({"cpu": "1", "count/mice.example.com": "1"}), "DENY Exhausted"),
     ];
     for (hard, want) in cases {
-        let mut story = Story::new("");
+        let mut story = Story::new("{}");
         story.put(pod("p", cpu("1"))).put(quota("q", hard.clone())).frame();
         assert_eq!(story.says(QUOTA), want, "{hard}");
     }
@@ -27,7 +27,7 @@ fn a_verdict_follows_usage_against_limits() {
 
 #[test]
 fn usage_alone_is_no_news_and_a_deleted_quota_is_withdrawn() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     story.put(quota("q", json!({"pods": "9", "services": "1"}))).frame();
     assert_eq!(story.put(pod("p", cpu("1"))).frame(), []);
     assert_eq!(story.used(QUOTA), "pods=1 services=0");
@@ -37,7 +37,7 @@ fn usage_alone_is_no_news_and_a_deleted_quota_is_withdrawn() {
 
 #[test]
 fn a_status_that_differs_for_a_minute_of_watched_time_is_drift() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let with_status = |pods| quota("q", json!({"pods": "9"})).with("/status/used/pods", pods);
     story.put(with_status("2")).put(pod("p", cpu("1"))).frame();
     story.step_clock(3_600).after(59);
@@ -50,7 +50,7 @@ fn a_status_that_differs_for_a_minute_of_watched_time_is_drift() {
 
 #[test]
 fn the_status_stands_in_only_for_a_kind_that_is_merely_counted() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let limited = |name: &str| quota(name, json!({name: "5"})).with("/status/used", json!({name: "2"}));
     story.gap("pods", true).put(limited("secrets")).put(limited("pods")).frame();
     let secrets = story.headroom("quota/shop/secrets");
@@ -80,7 +80,7 @@ fn a_relabelled_namespace_takes_its_usage_to_the_other_tenant() {
     );
 
     story.gap("namespaces", true).frame();
-    assert_eq!(story.says("tenant/b"), "UNKNOWN Gap");
+    assert_eq!([story.says("tenant/b"), story.used("tenant/b")], ["UNKNOWN Gap", ""]);
 }
 
 #[test]

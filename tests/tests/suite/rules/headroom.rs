@@ -16,7 +16,7 @@ fn unready(node: Manifest) -> Manifest {
 
 #[test]
 fn the_default_gate_needs_two_available_nodes_and_no_pods() {
-    let (mut story, gate) = (Story::new(""), "gate/optional-workloads");
+    let (mut story, gate) = (Story::new("{}"), "gate/optional-workloads");
     story.gap("pods", true).put(node("a")).put(cordoned(node("b"))).put(unready(node("c"))).frame();
     assert_eq!((story.says(gate).as_str(), story.headroom(gate).ready_nodes), ("DENY TooFewNodes", Some(1)));
     story.put(node("b")).frame();

@@ -23,7 +23,7 @@ fn deployment(story: &mut Story, name: &str, requests: Value) {
 
 #[test]
 fn nothing_is_freed_until_both_our_count_and_the_status_agree_to_it() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let with_status = |pods| quota("q", json!({"pods": "3"})).with("/status/used/pods", pods);
     assert_eq!(freed(story.put(with_status("3")).put(pod("a", cpu("1"))).put(pod("b", cpu("1"))).frame()), NOTHING);
     assert_eq!(freed(story.remove(pod("b", cpu("1"))).frame()), NOTHING);
@@ -38,7 +38,7 @@ fn nothing_is_freed_until_both_our_count_and_the_status_agree_to_it() {
 
 #[test]
 fn a_pod_is_freed_once_when_it_succeeds() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     story.put(quota("q", json!({"pods": "3", "cpu": "4"}))).put(pod("p", cpu("1"))).frame();
     assert_eq!(
         freed(story.put(pod("p", cpu("1")).with("/status/phase", "Succeeded")).frame()),
@@ -49,7 +49,7 @@ fn a_pod_is_freed_once_when_it_succeeds() {
 
 #[test]
 fn a_pod_stuck_terminating_is_freed_by_ticks_alone() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     story.put(node("a")).put(quota("q", json!({"pods": "1"}))).put(pod("p", cpu("1"))).frame();
     let deleted = Timestamp { seconds: story.pipeline.time().seconds + 30, nanos: 0 }.to_string();
     story.put(
@@ -64,7 +64,7 @@ fn a_pod_stuck_terminating_is_freed_by_ticks_alone() {
 
 #[test]
 fn a_resize_downward_is_freed_when_the_status_follows() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let resized = |spec, status| {
         pod("p", cpu(spec))
             .with("/status/containerStatuses", json!([{"name": "app", "resources": {"requests": cpu(status)}}]))
@@ -76,7 +76,7 @@ fn a_resize_downward_is_freed_when_the_status_follows() {
 
 #[test]
 fn room_that_grows_below_zero_is_freed_but_not_available() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     story.put(quota("q", json!({"cpu": "1"}))).put(pod("p", cpu("3"))).frame();
     let decisions = story.put(quota("q", json!({"cpu": "2"}))).frame();
     assert_eq!(list(&replenishments(&decisions).next().unwrap().1.available), "cpu=0");
@@ -85,7 +85,7 @@ fn room_that_grows_below_zero_is_freed_but_not_available() {
 
 #[test]
 fn only_the_workload_whose_next_pod_passes_every_quota_is_unblocked() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let sized = |memory| json!({"cpu": "1", "memory": memory});
     story.put(quota("q", json!({"cpu": "1"}))).put(quota("memory", json!({"memory": "2Gi"}))).put(pod("p", cpu("1")));
     deployment(&mut story, "small", sized("1Gi"));
@@ -102,7 +102,7 @@ fn only_the_workload_whose_next_pod_passes_every_quota_is_unblocked() {
 
 #[test]
 fn a_next_pod_is_sized_by_limit_ranges_and_brings_its_claims() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     let claim = json!([{"metadata": {"name": "data"}, "spec": {"resources": {"requests": {"storage": "2Gi"}}}}]);
     story.put(
         object("limitranges", "r").with("/spec/limits", json!([{"type": "Container", "defaultRequest": cpu("2")}])),
@@ -116,7 +116,7 @@ fn a_next_pod_is_sized_by_limit_ranges_and_brings_its_claims() {
 
 #[test]
 fn deleting_the_quota_or_its_limit_unblocks_too() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     deployment(&mut story, "web", cpu("2"));
     story.put(quota("q", json!({"cpu": "1"}))).frame();
     assert_eq!(unblocked(story.put(quota("q", json!({"pods": "5"}))).frame()), ["Deployment/web"]);
@@ -126,7 +126,7 @@ fn deleting_the_quota_or_its_limit_unblocks_too() {
 
 #[test]
 fn a_gap_frees_nothing_and_what_was_freed_meanwhile_is_told_after_it() {
-    let mut story = Story::new("");
+    let mut story = Story::new("{}");
     deployment(&mut story, "web", cpu("1"));
     story.put(quota("q", json!({"pods": "1"}))).put(pod("p", cpu("1"))).frame();
     assert_eq!(freed(story.gap("pods", true).frame()), NOTHING);

@@ -4,7 +4,7 @@ use crate::{
     error::Fault,
     input::{
         encoding::BYTE_ORDER_MARK,
-        is_separator, is_warning,
+        is_error, is_separator, is_warning,
         window::{Window, too_large},
     },
     limits::OBJECT_BYTES,
@@ -60,7 +60,7 @@ impl<'a, 'r> Lines<'a, 'r> {
         match &self.first_key {
             None => self.first_key = line.split_inclusive(|byte| *byte == b':').next().map(Vec::from),
             Some(key) if self.joined && key[0].is_ascii_alphabetic() && line.starts_with(key) => return Ok(0),
-            Some(_) if is_separator(line) || line.starts_with(BYTE_ORDER_MARK) => return Ok(0),
+            Some(_) if is_separator(line) || is_error(line) || line.starts_with(BYTE_ORDER_MARK) => return Ok(0),
             Some(_) if is_warning(line) => {
                 // Its line break stays, and keeps the count of lines.
                 let line_break = usize::from(line.ends_with(b"\n"));
