@@ -103,9 +103,9 @@ fn replace(first: &Changes, pods: &[Object], turn: usize) -> Changes {
 /// Copies the same events.
 fn bare_records_a_second(broker: &Broker, to: &str) -> f64 {
     let mut relay = Relay::new(broker, &Topic::Events.name("freeboard", CLUSTER), to);
-    while relay.batch() == 0 {}
+    let first = std::iter::repeat_with(|| relay.batch()).find(|records| *records > 0).unwrap();
     let (started, mut records) = (Instant::now(), 0);
-    while records < 2 * TURNOVERS * largest().pods {
+    while first + records < 2 * TURNOVERS * largest().pods {
         records += relay.batch();
     }
     records as f64 / started.elapsed().as_secs_f64()
