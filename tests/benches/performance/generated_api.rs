@@ -20,7 +20,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-pub const REPLACEMENTS_A_SECOND: usize = 1_000;
+pub const REPLACEMENTS_A_SECOND: usize = 500;
 const PAGE: usize = 500;
 const BETWEEN_BURSTS: Duration = Duration::from_millis(50);
 

@@ -45,14 +45,20 @@ impl<'a> Member<'a> {
         Self { api, events: api.watch(&api.collection_of(&member)), is_large: false, config, _folder: folder }
     }
 
-    /// Changes it, and gives the milliseconds from its watch event until `decided` says that the decision came.
-    fn change(&mut self, decided: impl FnOnce() -> Instant) -> f64 {
+    /// Changes it, and gives the milliseconds from its watch event until `decided` has the decision with this reason.
+    fn change(&mut self, decided: impl FnOnce(&str) -> Instant) -> f64 {
         thread::sleep(QUIET);
         self.is_large = !self.is_large;
         let change = json!({"spec": {"controlPlaneHA": self.is_large}});
         self.api.patch("clusterblueprints.rig.appstack.io", "shop/member", change);
-        millis(decided() - self.events.next_with("MODIFIED"))
+        let decided = decided(if self.is_large { "Exceeded" } else { "WithinLimits" });
+        between(self.events.next_with("MODIFIED"), decided)
     }
+}
+
+/// In milliseconds, and below zero if our own watch was the slower, so that no mismatch passes for speed.
+fn between(cause: Instant, effect: Instant) -> f64 {
+    millis(effect - cause) - millis(cause - effect)
 }
 
 pub fn embedded(_: &Dumps) -> Option<()> {
@@ -65,11 +71,11 @@ pub fn embedded(_: &Dumps) -> Option<()> {
     decisions.next_with(SUBJECT);
     let (ours, theirs): (Vec<_>, Vec<_>) = (0..SAMPLES)
         .map(|number| {
-            let ours = member.change(|| decisions.next_with(SUBJECT));
+            let ours = member.change(|reason| decisions.next_with(reason));
             thread::sleep(QUIET);
             plane.delete("pods", &format!("shop/pod-{number}"));
             let recounted = quotas.next_with(&format!(r#""pods":"{}""#, PODS - number - 1));
-            (ours, millis(recounted - pods.next_with("DELETED")))
+            (ours, between(pods.next_with("DELETED"), recounted))
         })
         .unzip();
     let reference = ("the quota controller, 3000 pods", median(theirs));
@@ -98,11 +104,11 @@ pub fn kafka(_: &Dumps) -> Option<()> {
     let _services = [&watcher[..], &["aggregator"], &["policy"]]
         .map(|args| freeboard(args).args(["--log", &broker.url()]).kubeconfig(plane.kubeconfig()).spawn());
     let mut headroom = broker.consumer("freeboard.bench.decisions.headroom");
-    let mut decided = || {
-        headroom.find(SUBJECT, |decision: &Decision| decision.subject == SUBJECT);
+    let mut decided = |reason: &str| {
+        headroom.find(reason, |decision: &Decision| decision.subject == SUBJECT && decision.reason == reason);
         Instant::now()
     };
-    decided();
+    decided("WithinLimits");
 
     let (mut first, stop) = (Source::new(&broker, "first"), Stop::default());
     let relays = [("first", "second"), ("second", "third")].map(|(from, to)| {

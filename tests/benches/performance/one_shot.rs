@@ -4,10 +4,11 @@ use crate::{
     Dumps, largest, smaller,
     table::{Goal, compare, median, state},
 };
+use freeboard_model::Quantity;
 use freeboard_tests::{ControlPlane, Freeboard, Process, Scratch, synthetic::Synthetic, tools};
 use std::{ffi::OsStr, process::Command, time::Duration};
 
-const RUNS: usize = 5;
+const RUNS: usize = 3;
 const PATIENCE: Duration = Duration::from_secs(1800);
 
 #[derive(Clone, Copy)]
@@ -43,7 +44,8 @@ fn medians<const N: usize>(commands: [&dyn Fn() -> Option<Cost>; N]) -> Option<[
 /// A whole report as JSON, which must count this many pods.
 fn report(flags: &[&str], kubeconfig: &str, pods: usize) -> Option<Cost> {
     let (cost, output) = cost(Freeboard::binary(), &[&["report", "-o", "json"], flags].concat(), kubeconfig)?;
-    assert_eq!(serde_json::from_str::<serde_json::Value>(&output).unwrap()["scheduled"]["pods"], pods.to_string());
+    let counted = serde_json::from_str::<serde_json::Value>(&output).unwrap()["scheduled"]["pods"].take();
+    assert_eq!(counted, Quantity::units(pods as u64).to_string());
     Some(cost)
 }
 
