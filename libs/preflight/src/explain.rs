@@ -216,6 +216,7 @@ pub fn completes(actor: &Actor) -> Finding {
     let message = match actor.rule {
         Rule::Batch { .. } => format!("It runs {new}."),
         Rule::Scale { keep } if old > 0 => format!("It scales down to {}.", count(keep, "pod")),
+        _ if actor.work() == 0 && old > 0 => format!("It removes {}.", count(old, "pod")),
         _ if old > 0 => format!("It starts {new} in place of {old}."),
         _ => format!("It starts {new}."),
     };

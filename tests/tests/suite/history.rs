@@ -110,7 +110,7 @@ impl History {
 
     /// What a consumer believes of one gate is what a count of the nodes says.
     fn check_default_gate(&self, frame: u64, snapshot: &Snapshot) -> Finding {
-        let is_available = |body| matches!(body, &Body::Node(ref node) if node.ready && !node.cordoned);
+        let is_available = |body: &Body| matches!(body, Body::Node(node) if node.ready && !node.cordoned);
         let available = snapshot.objects.values().filter(|object| object.body.as_ref().is_some_and(is_available));
         let counted = match available.count() {
             _ if !is_readable(snapshot, "nodes") => Verdict::Unknown,

@@ -145,6 +145,7 @@ fn deal(rng: &mut Rng, cluster: &mut Cluster<'_>) -> Plan {
 
 #[test]
 fn no_order_gets_stuck_where_there_is_a_proof_and_a_run_is_one_of_the_orders() {
+    #[allow(clippy::disallowed_methods, reason = "it only makes this test longer")]
     let seeds = std::env::var("FREEBOARD_TEST_PROOF_SEEDS").map_or(1_500, |seeds| seeds.parse().unwrap());
     let (mut proved, mut stuck) = (0, 0);
     for seed in 0..seeds {

@@ -61,7 +61,7 @@ impl Following {
     pub fn until(&self, subject: &str, verdict: Verdict) -> Decision {
         eventually(&format!("{subject} to be {verdict:?}"), || match self.history(subject).pop() {
             Some(decision) if decision.verdict() == verdict => Ok(decision),
-            other => Err(other),
+            other => Err(Box::new(other)),
         })
     }
 
@@ -71,7 +71,7 @@ impl Following {
         eventually(&format!("the log to have the new {key}"), || {
             let last = self.read::<Event>().into_iter().rfind(|event| event.key() == key).and_then(|event| event.kind);
             let object = if let Some(event::Kind::Upsert(object)) = last { Some(object) } else { None };
-            if passes(object.as_ref()) { Ok(()) } else { Err(object) }
+            if passes(object.as_ref()) { Ok(()) } else { Err(Box::new(object)) }
         });
         self.catch_up();
     }

@@ -70,7 +70,8 @@ fn play(cases: &[Case]) -> Option<Vec<Played>> {
     let judge = |case: &Case| preflight(&before.of(&case.name).objects, &case.release, &["-o", "json"]).json();
     let answers: Vec<_> = cases.iter().map(judge).collect();
     apply_in_turn(&mut observer, cases.iter().flat_map(|case| &case.release));
-    let after = observer.settle();
+    observer.settle();
+    let after = Snapshot::whole(&cluster);
     let results = cases.iter().zip(answers).map(|(case, answer)| {
         let after = after.of(&case.name);
         let completed = case.release.iter().all(|object| after.has_rolled_out(object));

@@ -176,7 +176,7 @@ impl<'c> Observer<'c> {
     }
 
     /// Wakes controllers until several rounds in a row have changed nothing.
-    pub fn settle(&mut self) -> Snapshot {
+    pub fn settle(&mut self) {
         let (mut last, mut quiet) = (String::new(), 0);
         eventually_within(Duration::from_secs(900), "the cluster to come to rest", || {
             let resources = [kinds::PODS, kinds::QUOTAS, kinds::CLAIMS, kinds::DEPLOYMENTS].into_iter().chain(RETRYING);
@@ -185,12 +185,12 @@ impl<'c> Observer<'c> {
             quiet = if now == last && !snapshot.is_busy() { quiet + 1 } else { 0 };
             last = now;
             if quiet == QUIET_ROUNDS {
-                return Some(snapshot);
+                return true;
             }
             self.wake(&snapshot);
             self.pass_canary();
             std::thread::sleep(SHORTEST_ROUND.saturating_sub(started.elapsed()));
-            None
-        })
+            false
+        });
     }
 }
