@@ -6,6 +6,8 @@ use rdkafka::{ClientConfig, Message as _, Offset, TopicPartitionList};
 use std::time::{Duration, Instant};
 
 const REQUEST_TIMEOUT: Duration = Duration::from_secs(10);
+/// So that a poll ends even while errors keep coming.
+const MOST_ERRORS: usize = 1_000;
 
 /// A committed record.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -48,9 +50,9 @@ impl Consumer {
         eventually(&what, || self.client.fetch_watermarks(&self.topic, 0, REQUEST_TIMEOUT))
     }
 
-    /// The next record, if one comes in time. Errors, as from a broker that restarts, count as no record.
+    /// The next record, if one comes in time. Errors are passed over: an outage queues hundreds ahead of the records.
     pub fn poll(&mut self, timeout: Duration) -> Option<Message> {
-        let record = self.client.poll(timeout)?.ok()?;
+        let record = std::iter::from_fn(|| self.client.poll(timeout)).take(MOST_ERRORS).find_map(Result::ok)?;
         Some(Message {
             offset: record.offset(),
             key: String::from_utf8_lossy(record.key().unwrap_or_default()).into_owned(),

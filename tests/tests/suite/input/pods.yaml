@@ -77,6 +77,10 @@ spec:
             storageClassName: fast
             volumeAttributesClassName: gold
             resources: {requests: {storage: 1Gi}}
+    - name: cache
+      ephemeral:
+        volumeClaimTemplate:
+          spec: {accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}
 ---
 apiVersion: v1
 kind: Pod
