@@ -29,7 +29,7 @@ fn check(release: &Path) {
     let log = folder.write("log.db", bytes);
     let ask = |args: &[&str]| freeboard(args).args(["--log", &log, "-o", "json"]).current_dir(release);
     let kept = |file: &str| fs::read_to_string(release.join(file)).unwrap();
-    let head = kept("head");
+    let head = kept("head.txt");
     let replay = || ask(&["replay", "--expect-head", head.trim()]).run().expect(0).json();
     assert_eq!(replay()["verified"], true);
 
