@@ -5,7 +5,7 @@ use crate::{
 use serde_json::{Value, json};
 
 fn read(text: impl AsRef<[u8]>) -> Result<Dumped, String> {
-    dumped(&normalizer(""), text.as_ref(), false)
+    dumped(&normalizer("{}"), text.as_ref(), false)
 }
 
 fn pod(name: &str, cpu: &str) -> Value {
@@ -138,7 +138,7 @@ fn a_broken_file_is_refused_with_its_line() {
 #[test]
 fn json_that_is_cut_anywhere_is_refused() {
     let whole = list(&[pod("a", "1"), pod("b", "2")]).to_string();
-    let normalizer = normalizer("");
+    let normalizer = normalizer("{}");
     for length in 1..whole.len() {
         let error = dumped(&normalizer, &whole.as_bytes()[..length], true).unwrap_err();
         assert!(error.contains("cut short"), "{length}: {error}");
@@ -158,7 +158,7 @@ fn a_kind_without_objects_is_a_gap_unless_the_dump_is_complete() {
 #[test]
 fn an_object_that_does_not_parse_is_a_gap_of_its_kind_alone() {
     let objects = [pod("b", "4GB"), pod("a", "1"), pod("c", "-1"), named("v1", "Service", "web")];
-    let dump = dumped(&normalizer(""), list(&objects).to_string().as_bytes(), true).unwrap();
+    let dump = dumped(&normalizer("{}"), list(&objects).to_string().as_bytes(), true).unwrap();
     let gap = &dump.coverage["pods"].gap;
     assert!(gap.starts_with("shop/b does not parse: spec.containers[0].resources.requests.cpu: \"4GB\""), "{gap}");
     assert!(gap.ends_with("(and 1 more)"), "{gap}");
@@ -229,7 +229,7 @@ fn a_counted_kind_is_unserved_only_if_a_complete_dump_defines_others() {
     let mut definition = named("apiextensions.k8s.io/v1", "CustomResourceDefinition", "mice.example.com");
     definition["spec"] = json!({"group": "example.com", "names": {"kind": "Mouse", "plural": "mice"}});
     let unserved = |text: String, complete| {
-        let coverage = dumped(&normalizer(""), text.as_bytes(), complete).unwrap().coverage.into_values();
+        let coverage = dumped(&normalizer("{}"), text.as_bytes(), complete).unwrap().coverage.into_values();
         coverage.filter(|coverage| coverage.unserved).map(|coverage| coverage.resource).collect::<String>()
     };
     assert_eq!(unserved(format!("{quota}{definition}"), true), "ghosts.example.com");

@@ -128,7 +128,7 @@ fn no_secret_reaches_a_record_or_an_error_whatever_else_is_wrong() {
         ("secrets", json!({"metadata": meta, "data": {"key": SECRET}})),
         (kinds::PODS, pod),
     ];
-    let (normalizer, mut errors) = (normalizer(""), 0);
+    let (normalizer, mut errors) = (normalizer("{}"), 0);
     for (resource, object) in objects {
         for wrong in
             [json!([SECRET, SECRET]), json!({"x": [SECRET]}), json!(7), json!(format!("{SECRET}, expected {SECRET}"))]
