@@ -108,8 +108,9 @@ fn amount(text: &Value) -> Quantity {
 #[test]
 fn the_users_of_every_budget_add_up_to_its_usage() {
     let (site, mut lines) = (Site::files(), 0);
-    let trail = History::lived(site.trail(), 3, 40).trail;
-    for decision in trail.ask("decisions --at 2100-01-01 -o json").expect(0).json_lines() {
+    let trails = [3, 4].map(|seed| History::lived(site.trail(), seed, 40).trail);
+    let standing = |trail: &super::Trail| trail.ask("decisions --at 2100-01-01 -o json").expect(0).json_lines();
+    for (trail, decision) in trails.iter().flat_map(|trail| standing(trail).into_iter().map(move |it| (trail, it))) {
         let why =
             trail.json(&format!("explain {} --limit 99 --since 2001-01-01", decision["subject"].as_str().unwrap()));
         let is_counted = |line: &&Value| line["used"].is_string() && line["resource"] != "configmaps";
