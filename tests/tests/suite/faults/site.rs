@@ -125,8 +125,17 @@ impl Site {
         zombie.terminate().expect(0);
     }
 
+    /// The first must go, unless its commit was left in doubt before the second had written: then it takes the log back.
     pub fn second_watcher(&mut self) {
-        expect_fenced(self.replace(Role::Watcher).unwrap());
+        let said = self.services[&Role::Watcher].stderr().len();
+        let mut loser = self.replace(Role::Watcher).unwrap();
+        let survivor = self.services.get_mut(&Role::Watcher).unwrap();
+        eventually("one of them to end", || loser.exit_code().or(survivor.exit_code()));
+        if loser.exit_code().is_none() {
+            assert!(loser.stderr()[said..].contains("cannot write"), "the first watcher ignored being fenced");
+            std::mem::swap(&mut loser, survivor);
+        }
+        expect_fenced(loser);
     }
 
     pub fn kill_leader(&mut self, topic: Topic) {

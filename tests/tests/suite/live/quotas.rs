@@ -111,7 +111,7 @@ fn a_counted_kind_is_watched_only_while_a_quota_counts_it(cluster: &ControlPlane
 }
 
 fn the_status_stands_in_for_forbidden_secrets(cluster: &ControlPlane) {
-    let run = Following::start(&cluster.user("no-secrets", &rights_without(&[])), "");
+    let run = Following::start(&cluster.user("no-secrets", &rights_without(&[])), "{}");
     let Some(Evidence::Headroom(headroom)) = run.until("quota/shop/all", Verdict::Allow).evidence else { panic!() };
     assert!(headroom.from_status.contains(&"secrets".into()), "{headroom:?}");
     assert_eq!(headroom.used["secrets"], "1");

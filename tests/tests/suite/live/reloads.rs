@@ -42,7 +42,7 @@ fn the_config_is_reloaded() {
     cluster.apply_value(&object("example.com/v1", "Larder", "shop/main", json!({"hard": {"cheese": "10"}})));
     cluster.annotate("namespaces", "shop", "example.com/state", Some("{}"));
     let (mount, port) = (Scratch::new(), Port::reserve());
-    publish(&mount, "");
+    publish(&mount, "{}");
     symlink("..data/config.yaml", mount.path("config.yaml")).unwrap();
     let flags = ["--config", &mount.path("config.yaml"), "--listen", &port.to_string()];
     let mut run = Following::start_in(Scratch::new(), &cluster.kubeconfig(), &flags);

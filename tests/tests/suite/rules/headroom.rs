@@ -95,7 +95,7 @@ fn settle_delays_opening_by_watched_time_and_never_closing() {
     assert_eq!(story.says(GATE), "ALLOW ConditionsMet");
     story.remove(node("a")).after(0);
     assert_eq!(story.says(GATE), "DENY TooFewNodes");
-    assert_eq!(Vec::from_iter(story.config("").frame().iter().map(said)), ["WITHDRAWN Gone"]);
+    assert_eq!(Vec::from_iter(story.config("{}").frame().iter().map(said)), ["WITHDRAWN Gone"]);
 }
 
 #[test]
