@@ -31,6 +31,8 @@ impl Stage {
         let objects =
             [nodes(&[4, 4]), vec![quota(json!({"requests.cpu": "4"})).with("metadata.name", "compute")]].concat();
         objects.iter().for_each(|object| drop(cluster.apply_value(object)));
+        let held = &blocks("docs/holds.md", "json")[0];
+        cluster.annotate("namespaces", "shop", "freeboard.dev/memory-state", Some(held.trim()));
         let dump = freeboard_model::kinds::CORE.iter().map(|kind| kind.resource).collect::<Vec<_>>().join(",");
         files.write("cluster.json", cluster.kubectl(["get", "-A", "-o", "json", &dump]).expect(0).stdout);
         for file in ["app.yaml", "manifests/app.yaml", "extras/app.yaml", "chart/templates/app.yaml"] {
@@ -79,9 +81,7 @@ impl Stage {
                 fs::remove_file(folder.path(new)).unwrap();
             }
             let Some(output) = self.run(line, &folder) else { continue };
-            // An example's token is no token of this cluster.
-            let is_fine = if line.contains(" ack ") { output.stderr.contains("hold") } else { output.code <= 1 };
-            assert!(is_fine, "{page}: `{line}` exits {}\n{}\n{}", output.code, output.stdout, output.stderr);
+            assert!(output.code <= 1, "{page}: `{line}` exits {}\n{}\n{}", output.code, output.stdout, output.stderr);
         }
     }
 
