@@ -3,7 +3,7 @@
 use super::{
     Site,
     stored::{Stored, edit},
-    story::Story,
+    story::{Story, config},
 };
 use freeboard_proto::{
     topics::Topic::{self, Events, Headroom, Hold, Journal, Projections},
@@ -193,7 +193,15 @@ pub fn is_named_with_its_frame(site: &Site, story: &Story) {
         let is_named = output.stdout.contains(&named) && output.stdout.contains(words);
         assert!(output.code == 1 && is_named, "{name}: {}{}", output.stdout, output.stderr);
     }
+    a_what_if_verifies_first(site, original.clone());
     a_fresh_chain_fails_a_kept_hash(site, story, original);
+}
+
+fn a_what_if_verifies_first(site: &Site, mut log: Stored) {
+    drop_one(&mut log, Projections, 3, "pod/shop/web-2");
+    let config = site.folder.write("what-if.json", config("4Gi").to_string());
+    let said = log.write(site).ask(&format!("replay --config {config}")).expect(1).stdout;
+    assert!(said.contains("At frame 3 of prod, in the projections topic"), "{said}");
 }
 
 fn a_fresh_chain_fails_a_kept_hash(site: &Site, story: &Story, mut log: Stored) {

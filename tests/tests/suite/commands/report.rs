@@ -129,6 +129,8 @@ fn what_a_gap_hides_is_absent_and_never_zero() {
     let csv = desk.on_partial(&without("Pod"), &["report", "-o", "csv", "--by", "owner"]).run().expect(0);
     assert_eq!(csv.stdout.lines().nth(1), Some("payments,1,,,,,,"));
     assert!(csv.stderr.contains("gaps"), "{}", csv.stderr);
+    let markdown = desk.on_partial(&without("Pod"), &["report", "-o", "markdown"]).run().expect(0).stdout;
+    assert!(markdown.contains("None seen, but there are gaps.") && !markdown.contains("None."), "{markdown}");
 
     let report = desk.on_partial(&without("Node"), JSON).run().expect(0).json();
     assert_eq!(present(&report, &sums), ["pending", "pendingPods"]);

@@ -37,11 +37,10 @@ fn a_folder_is_its_manifests_and_the_namespace_is_a_default() {
     folder.write("chart/more/api.json", workload("Deployment", "api", 2, "1").to_string());
     let command = || freeboard(["preflight", "--complete", "--dump", &dump, "-n", "shop", "-f", &folder.path("chart")]);
     let shallow = command().run().expect(0);
-    assert!(
-        shallow.stdout.contains("Deployment shop/web") && shallow.stderr.contains("more is left out"),
-        "{}",
-        shallow.stderr
-    );
+    assert!(shallow.stdout.contains("Deployment shop/web"), "{}", shallow.stdout);
+    for left_out in ["more is left out", "notes.txt is left out"] {
+        assert!(shallow.stderr.contains(left_out), "{}", shallow.stderr);
+    }
     command().args(["--recursive"]).run().expect(1);
 }
 
