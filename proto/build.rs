@@ -16,7 +16,6 @@ fn main() -> Result<(), Box<dyn Error>> {
     prost_build::Config::new()
         .btree_map(["."])
         .type_attribute(".freeboard.v1.Workload", ORDERED)
-        .type_attribute(".freeboard.v1.WorkloadRef", ORDERED)
         .type_attribute(".freeboard.v1.ObjectKey", ORDERED)
         .type_attribute(".freeboard.v1.Owner", ORDERED)
         .compile_well_known_types()

@@ -1,6 +1,6 @@
 //! What the messages of all topics have in common: a key, and a kind that the reader must know.
 
-use crate::v1::{Decision, Event, JournalEntry, ObjectKey, Projection, WorkloadRef, event, journal_entry, projection};
+use crate::v1::{Decision, Event, JournalEntry, ObjectKey, Projection, Workload, event, journal_entry, projection};
 use prost::Message;
 use std::fmt;
 
@@ -45,7 +45,7 @@ impl fmt::Display for ObjectKey {
     }
 }
 
-impl fmt::Display for WorkloadRef {
+impl fmt::Display for Workload {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}/{}/{}", self.namespace, self.kind, self.name)
     }
@@ -146,6 +146,7 @@ impl Record for JournalEntry {
         use journal_entry::Kind;
         match &self.kind {
             Some(Kind::Decision(decision) | Kind::Standing(decision)) => decision.is_known(),
+            Some(Kind::Memory(memory)) => memory.state.is_some() || memory.forgotten,
             kind => kind.is_some(),
         }
     }
@@ -158,5 +159,20 @@ impl Record for Decision {
 
     fn is_known(&self) -> bool {
         self.evidence.is_some()
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::v1::Memory;
+
+    #[test]
+    fn a_memory_of_an_unknown_kind_is_not_read_as_forgotten() {
+        let (memory, unknown_state) = ([0x2a, 5, 0x0a, 1, b's'], [0x3a, 0]);
+        assert!(matches!(JournalEntry::read(&[&memory[..], &unknown_state].concat()), Err(UnknownRecord::Kind)));
+        let forgotten = Memory { subject: "s".into(), state: None, forgotten: true };
+        let entry = JournalEntry::from(journal_entry::Kind::Memory(forgotten));
+        assert_eq!(JournalEntry::read(&entry.encode_to_vec()).unwrap(), entry);
     }
 }

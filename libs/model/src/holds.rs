@@ -7,7 +7,7 @@ use crate::{
     resources::{MEMORY, amount_in},
 };
 use freeboard_proto::v1::{
-    Blocker, Container, Controller, Decision, Exposure, Hold, LimitRange, Object, PodPhase, PodSpec, WorkloadRef,
+    Blocker, Container, Controller, Decision, Exposure, Hold, LimitRange, Object, PodPhase, PodSpec, Workload,
     object::Body,
 };
 use serde::{Deserialize, Serialize};
@@ -33,7 +33,7 @@ fn is_finished(controller: &Controller) -> bool {
 /// What a default could break in a pod or a controller. `owner` is a pod's controller, if that is known.
 pub fn exposure(object: &Object, owner: Option<&Controller>) -> Option<Exposure> {
     let key = object.key.as_ref()?;
-    let named = WorkloadRef {
+    let named = Workload {
         namespace: key.namespace.clone(),
         kind: kinds::by_resource(&key.resource)?.kind.into(),
         name: key.name.clone(),
@@ -52,7 +52,7 @@ pub fn exposure(object: &Object, owner: Option<&Controller>) -> Option<Exposure>
 }
 
 /// What a default could break in a pod.
-pub fn pod_exposure(pod: WorkloadRef, spec: &PodSpec, phase: PodPhase, owner: Option<&Controller>) -> Option<Exposure> {
+pub fn pod_exposure(pod: Workload, spec: &PodSpec, phase: PodPhase, owner: Option<&Controller>) -> Option<Exposure> {
     match phase {
         PodPhase::Succeeded => None,
         PodPhase::Failed if owner.is_some_and(is_finished) => None,
@@ -60,7 +60,7 @@ pub fn pod_exposure(pod: WorkloadRef, spec: &PodSpec, phase: PodPhase, owner: Op
     }
 }
 
-fn spec_exposure(object: WorkloadRef, spec: &PodSpec, template: Option<&PodSpec>) -> Option<Exposure> {
+fn spec_exposure(object: Workload, spec: &PodSpec, template: Option<&PodSpec>) -> Option<Exposure> {
     let lacks_limit =
         |container: &Container| container.memory_limit_defaulted || !container.limits.contains_key(MEMORY);
     // Another LimitRange can overwrite the annotation that reveals a defaulted limit, but not the template.

@@ -62,8 +62,8 @@ impl Standing {
             Some(Kind::Keyframe(keyframe)) => self.keyframe = Some(keyframe),
             Some(Kind::Tick(tick)) => self.tick = Some(tick),
             Some(Kind::Decision(decision) | Kind::Standing(decision)) => self.take(decision),
-            Some(Kind::Memory(Memory { subject, state: Some(state) })) => drop(self.memory.insert(subject, state)),
-            Some(Kind::Memory(Memory { subject, state: None })) => drop(self.memory.remove(&subject)),
+            Some(Kind::Memory(Memory { subject, state: Some(state), .. })) => drop(self.memory.insert(subject, state)),
+            Some(Kind::Memory(Memory { subject, state: None, .. })) => drop(self.memory.remove(&subject)),
             None => {}
         }
     }
@@ -133,8 +133,11 @@ impl Standing {
     /// The entries from which [`Self::apply`] builds all of this again.
     pub fn restatement(&self) -> impl Iterator<Item = JournalEntry> {
         let decisions = self.heartbeat.iter().chain(self.decisions()).cloned().map(Kind::Standing);
-        let memory =
-            self.memory.iter().map(|(subject, state)| Memory { subject: subject.clone(), state: Some(state.clone()) });
+        let memory = self.memory.iter().map(|(subject, state)| Memory {
+            subject: subject.clone(),
+            state: Some(state.clone()),
+            forgotten: false,
+        });
         decisions.chain(memory.map(Kind::Memory)).map(Into::into)
     }
 }

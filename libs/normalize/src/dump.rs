@@ -128,8 +128,8 @@ impl Reading<'_> {
                 }
                 dump.broken.remove(&key);
                 if let Some(Body::Quota(quota)) = &object.body {
-                    let names = quota.hard.keys().chain(quota.status_hard.keys());
-                    dump.counted_by.insert(key, names.filter_map(|name| counted_kind(name)).map(Into::into).collect());
+                    let counted = quota.hard.keys().filter_map(|name| counted_kind(name));
+                    dump.counted_by.insert(key, counted.map(Into::into).collect());
                 }
                 (self.sink)(upsert(object));
             }

@@ -10,7 +10,7 @@ use freeboard_model::{
     Quantity, kinds,
     resources::{CPU, MEMORY},
 };
-use freeboard_proto::v1::{Controller, Object, ObjectKey, Owner, Shortfall, WorkloadRef, WorkloadUsage};
+use freeboard_proto::v1::{Controller, Object, ObjectKey, Owner, Shortfall, Workload, WorkloadUsage};
 use smol_str::SmolStr;
 use std::collections::{BTreeSet, hash_map::Entry};
 
@@ -44,7 +44,7 @@ impl WorkloadKey {
     }
 }
 
-impl From<WorkloadKey> for WorkloadRef {
+impl From<WorkloadKey> for Workload {
     fn from(key: WorkloadKey) -> Self {
         Self { namespace: key.namespace.into(), kind: key.kind.into(), name: key.name.into() }
     }

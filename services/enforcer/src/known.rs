@@ -5,8 +5,8 @@ use freeboard_model::view::Change;
 use freeboard_model::{FrameError, Stale, Standing, Subject, View, kinds};
 use freeboard_normalize::Normalizer;
 use freeboard_proto::v1::{
-    BudgetType, Decision, JournalEntry, ObjectKey, Projection, Workload, WorkloadRef, decision::Evidence,
-    journal_entry, object::Body, projection,
+    BudgetType, Decision, JournalEntry, ObjectKey, Projection, decision::Evidence, journal_entry, object::Body,
+    projection,
 };
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Mutex, MutexGuard, PoisonError};
@@ -192,8 +192,7 @@ impl Known {
 
     fn note_unblocked(&mut self, decision: &Decision) {
         let Some(Evidence::Replenishment(replenishment)) = &decision.evidence else { return };
-        let named = |Workload { namespace, kind, name }| WorkloadRef { namespace, kind, name };
-        let workloads: BTreeSet<_> = replenishment.unblocked.iter().cloned().map(named).collect();
+        let workloads: BTreeSet<_> = replenishment.unblocked.iter().collect();
         let namespaces: BTreeSet<_> = workloads.iter().map(|workload| &workload.namespace).collect();
         let shortfalls = namespaces.into_iter().flat_map(|namespace| self.view.shortfalls_in(namespace));
         let unblocked = shortfalls.filter(|row| row.workload.as_ref().is_some_and(|of| workloads.contains(of)));

@@ -118,7 +118,7 @@ impl Frame<'_> {
     /// Sets what is remembered about a subject, or with `None` forgets it.
     pub fn remember(&mut self, subject: &str, state: Option<State>) {
         if self.standing.memory(subject) != state.as_ref() {
-            self.record(Kind::Memory(Memory { subject: subject.into(), state }));
+            self.record(Kind::Memory(Memory { subject: subject.into(), forgotten: state.is_none(), state }));
         }
     }
 

@@ -14,7 +14,7 @@ use freeboard_model::{
     view::Pod,
 };
 use freeboard_proto::v1::{
-    DanglingReference, Decision, Gap, NamespaceUsage, Verdict, Workload, WorkloadRef, WorkloadUsage, decision::Evidence,
+    DanglingReference, Decision, Gap, NamespaceUsage, Verdict, Workload, WorkloadUsage, decision::Evidence,
 };
 use itertools::Itertools;
 use std::{cmp::Reverse, collections::BTreeMap, sync::Arc};
@@ -55,7 +55,7 @@ pub struct NamespaceRow {
 
 #[derive(Default)]
 pub struct WorkloadRow {
-    pub workload: WorkloadRef,
+    pub workload: Workload,
     pub owners: Owners,
     pub demand: Demand,
 }

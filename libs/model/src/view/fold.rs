@@ -4,7 +4,7 @@ use super::View;
 use crate::{FrameError, Packed, Stored, frame::read_config, kinds};
 use freeboard_proto::{
     UnknownRecord,
-    v1::{Keyframe, Object, ObjectKey, Projection, WorkloadRef, projection::Kind},
+    v1::{Keyframe, Object, ObjectKey, Projection, Workload, projection::Kind},
 };
 use smol_str::SmolStr;
 use std::{collections::BTreeMap, sync::Arc};
@@ -54,7 +54,7 @@ where
     changed
 }
 
-fn place(workload: &Option<WorkloadRef>) -> (SmolStr, SmolStr, SmolStr) {
+fn place(workload: &Option<Workload>) -> (SmolStr, SmolStr, SmolStr) {
     workload
         .as_ref()
         .map(|at| (at.namespace.as_str().into(), at.kind.as_str().into(), at.name.as_str().into()))

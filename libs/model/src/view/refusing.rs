@@ -2,7 +2,7 @@
 
 use super::{View, in_namespace};
 use crate::{Ledger, Subject, admission::Admission, budget::Objection, kinds, quota::Charge};
-use freeboard_proto::v1::{Claim, Controller, ObjectKey, Shortfall, Workload, WorkloadRef};
+use freeboard_proto::v1::{Claim, Controller, ObjectKey, Shortfall, Workload};
 use smol_str::{SmolStr, format_smolstr};
 
 /// A controller that is short of pods, and what its next pod would be charged.
@@ -55,7 +55,7 @@ impl View {
         }
         let admission = Admission::of(&self.objects, namespace);
         let waiting = shortfalls.filter_map(|shortfall| {
-            let (key, WorkloadRef { namespace, kind, name }) = (shortfall.controller?, shortfall.workload?);
+            let (key, workload) = (shortfall.controller?, shortfall.workload?);
             let controller = self.objects.controller(&key)?;
             let pod = admission.admit_pod(controller.template.as_ref()?.spec.as_ref()?).ok()?;
             let claims =
@@ -63,7 +63,7 @@ impl View {
             let mut charges: Vec<_> =
                 claims.map(|claim| Some(Charge::of_claim(&claim.ok()?))).collect::<Option<_>>()?;
             charges.push(Charge::of_new_pod(&pod));
-            Some(Waiting { workload: Workload { namespace, kind, name }, charges })
+            Some(Waiting { workload, charges })
         });
         waiting.collect()
     }

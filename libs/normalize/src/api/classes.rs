@@ -67,7 +67,6 @@ impl Served for RuntimeClass {
 #[serde(default, rename_all = "camelCase")]
 pub struct StorageClass {
     metadata: Meta,
-    volume_binding_mode: String,
     allowed_topologies: Vec<Topology>,
 }
 
@@ -97,7 +96,6 @@ impl Served for StorageClass {
         let class = v1::StorageClass {
             is_default: DEFAULT_CLASS.iter().any(|key| self.metadata.annotation(key) == Some("true")),
             created: self.metadata.creation_timestamp,
-            waits_for_consumer: self.volume_binding_mode == "WaitForFirstConsumer",
             allowed_topologies: (!terms.is_empty()).then_some(v1::NodeSelector { terms }),
         };
         (self.metadata, Ok(Body::StorageClass(class)))

@@ -156,7 +156,6 @@
   - storageClass:
       isDefault: true
       created: "2026-03-01T10:00:00Z"
-      waitsForConsumer: true
       allowedTopologies: {terms: [{labels: [{key: zone, operator: OPERATOR_IN, values: [a]}]}]}
 - - resourceclaims.resource.k8s.io
   - spec:

@@ -119,7 +119,7 @@ impl Planner<'_, '_> {
                 (&item.written.kind, &item.key.namespace, &item.key.name) == (&top.kind, &top.namespace, &top.name)
             };
             let (is_ours, name) = (items.clone().any(is_it), format!("{} {namespace}/{}", top.kind, top.name));
-            let is_refused = refused.contains(&Workload { namespace: top.namespace, kind: top.kind, name: top.name });
+            let is_refused = refused.contains(&top);
             let template = view.objects().controller(&key).and_then(|controller| controller.template);
             let Some(template) = template.filter(|_| is_refused && !is_ours) else { continue };
             let item = Item { written: &ReleaseObject::default(), key: &key, subject: Subject::default() };
