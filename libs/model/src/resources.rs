@@ -100,6 +100,11 @@ impl Resources {
         self.0.iter().map(|(name, amount)| (name.as_str(), *amount))
     }
 
+    /// How many entries it has.
+    pub fn len(&self) -> usize {
+        self.0.len()
+    }
+
     /// Whether it has no entry.
     pub fn is_empty(&self) -> bool {
         self.0.is_empty()

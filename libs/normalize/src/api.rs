@@ -16,7 +16,7 @@ mod scheduling;
 mod service;
 mod spec;
 
-pub use amounts::SCALAR;
+pub use amounts::{SCALAR, check_names};
 pub use claim::{Claim, DeviceClaim, Volume};
 pub use classes::{PriorityClass, RuntimeClass, StorageClass};
 pub use controller::Controller;

@@ -200,6 +200,7 @@ fn resource_list(value: &Value) -> Result<TextMap, String> {
         Value::Null => return Ok(TextMap::new()),
         other => other.as_object().ok_or("the result is not a map")?,
     };
+    crate::api::check_names(entries.keys())?;
     let mut list = TextMap::new();
     for (name, value) in entries.iter().collect::<BTreeMap<_, _>>() {
         let amount = amount(value).map_err(|why| format!("{name}: {why}"))?;

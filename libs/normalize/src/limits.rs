@@ -4,8 +4,12 @@
 pub const OBJECT_BYTES: usize = 16 << 20;
 /// Values in one object in a file.
 pub const OBJECT_VALUES: usize = 400_000;
-/// Bytes of what is kept of one object, which must fit in a record of the log.
-pub const RECORD_BYTES: usize = 900_000;
+/// Bytes of what is kept of one object, which must fit in a record of the log along with its sums.
+pub const RECORD_BYTES: usize = 500_000;
+/// Entries of one resource list.
+pub const LIST_NAMES: usize = 200;
+/// Bytes of a resource's name, as in Kubernetes.
+pub const NAME_BYTES: usize = 317;
 /// Bytes of one file of manifests, unpacked.
 pub const MANIFEST_BYTES: usize = 64 << 20;
 /// Bytes of the config.

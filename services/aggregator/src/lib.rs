@@ -6,6 +6,7 @@
 
 mod budgets;
 mod custom;
+mod names;
 mod namespaces;
 mod nodes;
 mod pods;
@@ -13,7 +14,7 @@ mod rows;
 mod settle;
 mod workloads;
 
-use freeboard_model::{Config, Coverages, Cursor, FrameError, ObjectStore, RULES, Stored, frame::read_config};
+use freeboard_model::{Config, Coverages, Cursor, FrameError, ObjectStore, RULES, Stored, frame::read_config, kinds};
 use freeboard_proto::{
     UnknownRecord,
     v1::{self, Coverage, Event, Keyframe, Object, ObjectKey, Projection, event, object::Body, projection::Kind},
@@ -33,6 +34,8 @@ pub struct Aggregator {
     config: Config,
     config_record: Option<v1::Config>,
     coverage: Coverages,
+    /// The coverage of pods as the watcher gave it, to which the aggregator may add a gap.
+    watched_pods: Option<Coverage>,
     /// Every object but the pods.
     objects: ObjectStore,
     pods: pods::Pods,
@@ -70,6 +73,7 @@ impl Aggregator {
             Event::Remove(key) => self.remove(key, out),
             Event::Tick(tick) => {
                 self.cursor.close(tick.clone())?;
+                self.watched_pods.clone().into_iter().for_each(|coverage| self.set_coverage(coverage, out));
                 self.settle(tick.time.unwrap_or_default(), out);
                 out(Kind::Tick(tick).into());
             }
@@ -100,7 +104,11 @@ impl Aggregator {
         Ok(())
     }
 
-    fn set_coverage(&mut self, coverage: Coverage, out: Out<'_>) {
+    fn set_coverage(&mut self, mut coverage: Coverage, out: Out<'_>) {
+        if coverage.resource == kinds::PODS {
+            self.watched_pods = Some(coverage.clone());
+            coverage = self.pods.names.judge(coverage);
+        }
         if self.coverage.set(coverage.clone()) {
             self.ground_shifted = true;
             out(Kind::Coverage(coverage).into());
@@ -108,6 +116,7 @@ impl Aggregator {
     }
 
     fn uncover(&mut self, resource: String, out: Out<'_>) {
+        self.watched_pods.take_if(|coverage| coverage.resource == resource);
         if self.coverage.remove(&resource) {
             self.ground_shifted = true;
             out(removal(Kind::Coverage(Coverage { resource, ..Coverage::default() })));
@@ -126,11 +135,11 @@ impl Aggregator {
     }
 
     fn remove(&mut self, key: ObjectKey, out: Out<'_>) {
-        if key.resource == freeboard_model::kinds::PODS {
+        if key.resource == kinds::PODS {
             self.remove_pod(&key, out);
         } else if let Some(before) = self.objects.remove(&key) {
             self.object_changed(&key, Some(&before.get()), None);
-            if key.resource == freeboard_model::kinds::NODES {
+            if key.resource == kinds::NODES {
                 // The view drops a node's usage with the node, so it must be published anew if the node comes back.
                 self.rows.publish(rows::RowKey::Node(key.name.as_str().into()), None, out);
             }

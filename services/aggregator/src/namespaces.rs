@@ -1,5 +1,6 @@
 //! The sums of namespaces, who they belong to, and the sums of tenants.
 
+use crate::names::listed;
 use foldhash::{HashMap, HashSet};
 use freeboard_model::{Config, Resources, TextMap, config::Owners, pod::Totals, quota::Traits};
 use freeboard_proto::v1::{NamespaceUsage, Requirement};
@@ -158,9 +159,9 @@ impl Namespaces {
             owner: owners.owner.clone().unwrap_or_default(),
             service: owners.service.clone().unwrap_or_default(),
             tenant: owners.tenant.clone().unwrap_or_default(),
-            requests: load.scheduled.requests.to_map(),
-            limits: load.scheduled.limits.to_map(),
-            pending: load.pending.to_map(),
+            requests: listed(&load.scheduled.requests),
+            limits: listed(&load.scheduled.limits),
+            pending: listed(&load.pending),
         })
     }
 }

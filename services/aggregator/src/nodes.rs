@@ -1,6 +1,7 @@
 //! What is charged to nodes, and the sums of pools.
 
 use crate::{
+    names::listed,
     pods::Pod,
     rows::{RowKey, Rows},
 };
@@ -149,7 +150,7 @@ impl Nodes {
 
     pub fn node_row(&self, name: &str) -> Option<NodeUsage> {
         let Totals { requests, limits } = &self.slots.get(name).filter(|slot| slot.share.is_some())?.charged;
-        Some(NodeUsage { name: name.into(), requested: requests.to_map(), limits: limits.to_map() })
+        Some(NodeUsage { name: name.into(), requested: listed(requests), limits: listed(limits) })
     }
 
     pub fn pool_row(&self, name: &str) -> PoolUsage {
@@ -160,12 +161,12 @@ impl Nodes {
             nodes: pool.nodes as u32,
             ready_nodes: pool.ready_nodes as u32,
             capacity: pool.capacity.to_map(),
-            requested: pool.requested.to_map(),
+            requested: listed(&pool.requested),
             residual: pool.residual.to_map(),
             free_on_tainted: pool.free_on_tainted.to_map(),
             free_on_cordoned: pool.free_on_cordoned.to_map(),
             free_on_unready: pool.free_on_unready.to_map(),
-            pending: if name == CLUSTER_POOL { self.pending.to_map() } else { Default::default() },
+            pending: if name == CLUSTER_POOL { listed(&self.pending) } else { Default::default() },
         }
     }
 }

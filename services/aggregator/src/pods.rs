@@ -1,6 +1,12 @@
 //! Pods: their shapes, their deletion deadlines, and where each is charged.
 
-use crate::{Aggregator, Out, removal, rows::RowKey, workloads::WorkloadKey};
+use crate::{
+    Aggregator, Out,
+    names::{Names, listed},
+    removal,
+    rows::RowKey,
+    workloads::WorkloadKey,
+};
 use foldhash::HashMap;
 use freeboard_model::{
     Packed, holds,
@@ -88,6 +94,7 @@ pub(crate) struct Pods {
     /// Each shape, with how many pods have it.
     shapes: HashMap<ShapeId, (Arc<Shape>, u32)>,
     by_namespace: BTreeMap<SmolStr, BTreeMap<SmolStr, Arc<Pod>>>,
+    pub names: Names,
     deadlines: BTreeSet<(Timestamp, SmolStr, SmolStr)>,
     /// The time of the last tick.
     now: Timestamp,
@@ -120,7 +127,8 @@ impl Pods {
             row.best_effort = pod.best_effort.unwrap_or_else(|| is_best_effort(&spec));
             let traits = Traits::of_pod(&spec, row.best_effort);
             (row.id, row.spec) = (id.to_vec(), Some(spec));
-            (row.requests, row.limits) = (totals.requests.to_map(), totals.limits.to_map());
+            (row.requests, row.limits) = (listed(&totals.requests), listed(&totals.limits));
+            self.names.count(&totals.on_node(), 1);
             let namespace = SmolStr::from(&row.namespace);
             let owner = row.owner.as_ref().and_then(|owner| WorkloadKey::of_owner(&namespace, owner));
             let shape = Shape { id, namespace, owner, totals, traits, row: Packed::new(&row) };
@@ -136,6 +144,7 @@ impl Pods {
         *holders -= 1;
         if *holders == 0 {
             self.shapes.remove(&shape.id);
+            self.names.count(&shape.totals.on_node(), -1);
             out(removal(Kind::Shape(PodShape { id: shape.id.to_vec(), ..PodShape::default() })));
         }
     }

@@ -1,6 +1,7 @@
 //! Workloads: pods are summed under their own controller, and a top controller's row adds up those beneath it.
 
 use crate::{
+    names::listed,
     namespaces::Load,
     pods::Pod,
     rows::{RowKey, Rows},
@@ -193,9 +194,9 @@ impl Workloads {
         }
         Some(WorkloadUsage {
             workload: Some(top.clone().into()),
-            requests: load.scheduled.requests.to_map(),
-            limits: load.scheduled.limits.to_map(),
-            pending: load.pending.to_map(),
+            requests: listed(&load.scheduled.requests),
+            limits: listed(&load.scheduled.limits),
+            pending: listed(&load.pending),
             unsized_pods: unsized_pods as u32,
         })
     }

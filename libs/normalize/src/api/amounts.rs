@@ -1,6 +1,10 @@
 //! Resource lists as they are written.
 
-use crate::{ObjectError, error::Within};
+use crate::{
+    ObjectError,
+    error::Within,
+    limits::{LIST_NAMES, NAME_BYTES},
+};
 use freeboard_model::{Quantity, TextMap};
 use freeboard_proto::v1;
 use prost::Message;
@@ -72,6 +76,7 @@ pub fn entries<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<Amount>
 
 /// Checks a resource list, and spells each quantity in the one way that its value has.
 pub fn checked(entries: Vec<Amount>) -> Result<TextMap, ObjectError> {
+    check_names(entries.iter().map(|entry| &entry.name)).map_err(|why| ObjectError::new(&[], why))?;
     let mut list = TextMap::new();
     for Amount { name, quantity } in entries {
         let amount =
@@ -80,6 +85,17 @@ pub fn checked(entries: Vec<Amount>) -> Result<TextMap, ObjectError> {
         list.insert(name, spelled);
     }
     Ok(list)
+}
+
+/// Refuses a resource list that would make the rows that repeat it too large for the log.
+pub fn check_names<'a>(mut names: impl ExactSizeIterator<Item = &'a String>) -> Result<(), String> {
+    if names.len() > LIST_NAMES {
+        Err(format!("it names more than {LIST_NAMES} resources"))
+    } else if names.any(|name| name.len() > NAME_BYTES) {
+        Err(format!("the name of a resource has more than {NAME_BYTES} bytes"))
+    } else {
+        Ok(())
+    }
 }
 
 /// `ResourceRequirements`.

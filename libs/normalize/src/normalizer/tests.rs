@@ -90,6 +90,11 @@ fn an_error_names_the_field_and_keeps_the_key() {
         (json!({"spec": {"priority": "high"}}), "spec.priority: it must be a whole number"),
         (json!({"metadata": {"creationTimestamp": "noon"}}), "metadata.creationTimestamp: it is not of the form"),
         (json!({"metadata": {"labels": {"a": "x".repeat(RECORD_BYTES)}}}), "what freeboard keeps of it exceeds"),
+        (json!({"spec": {"overhead": {"x".repeat(318): "1"}}}), "spec.overhead: the name of a resource has more than"),
+        (
+            json!({"spec": {"overhead": Value::from_iter((0..201).map(|number| (format!("a/{number}"), "1")))}}),
+            "spec.overhead: it names more than 200",
+        ),
     ];
     for (object, want) in cases {
         let Normalized { key, resource_version, object } = normalize(kinds::PODS, object);

@@ -7,6 +7,9 @@ use freeboard_model::{
 };
 use freeboard_proto::{id::Id, v1::HoldMemory};
 
+/// How many adopted ids are remembered. One that is forgotten can only start a hold again.
+const ADOPTED: usize = 32;
+
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(super) struct State {
     /// L. It falls only by an acknowledgement.
@@ -77,6 +80,7 @@ impl State {
                 self.blocked = reason == "Blocked";
                 self.last_limit = self.last_limit.max(*last_limit);
                 self.adopted.push(hold.id.clone());
+                self.adopted.drain(..self.adopted.len().saturating_sub(ADOPTED));
             }
         }
         let seen = ours.map(|range| format!("{} {}", range.uid, range.limit)).unwrap_or_default();

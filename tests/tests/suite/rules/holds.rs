@@ -261,3 +261,15 @@ fn state_goes_with_the_namespace_and_a_copied_token_is_not_accepted() {
     assert_eq!(Vec::from_iter(story.remove(namespace("shop")).frame().iter().map(said)), ["WITHDRAWN Gone"]);
     assert_eq!(story.pipeline.standing().memory(SUBJECT), None);
 }
+
+#[test]
+fn editing_the_state_annotation_does_not_grow_the_memory() {
+    use freeboard_proto::v1::memory::State;
+    let mut story = applied();
+    for number in 0..100 {
+        let state = json!({"version": 1, "lastLimit": "4Gi", "hold": format!("id-{number}"), "target": "4Gi"});
+        story.put(namespace("shop").with(STATE, state.to_string())).frame();
+    }
+    let Some(State::Hold(memory)) = story.pipeline.standing().memory(SUBJECT) else { panic!("no memory") };
+    assert_eq!((memory.adopted.len(), story.token().as_str()), (32, "id-99:4Gi"));
+}
