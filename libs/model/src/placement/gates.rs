@@ -42,7 +42,7 @@ pub fn fits(view: &View, gate: &Gate) -> Trial {
 /// Whether the pods of any one node of a pool, daemons and mirror pods aside, can be placed on its other Ready,
 /// uncordoned nodes, without preemption. The lost node stays a topology domain, as a failed node does.
 ///
-/// Names the first node that fails. A sure failure goes before a doubt.
+/// Names the first node that fails. A sure failure goes before a doubt. A pool without nodes fails.
 pub fn survives_node_loss(view: &View, pool: &str) -> Trial {
     let mut drill = Drill::new(view, pool);
     let mut doubt = None;
@@ -61,7 +61,7 @@ pub fn survives_node_loss(view: &View, pool: &str) -> Trial {
             break;
         }
     }
-    doubt.unwrap_or(Trial { passed: true, ..Trial::default() })
+    doubt.unwrap_or(Trial { passed: !drill.members.is_empty(), ..Trial::default() })
 }
 
 struct Drill<'v> {

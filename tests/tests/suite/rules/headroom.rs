@@ -83,6 +83,14 @@ fn a_costly_condition_reruns_when_nodes_change_and_otherwise_at_a_heartbeat() {
 }
 
 #[test]
+fn a_pool_without_nodes_survives_no_loss() {
+    let mut story = Story::new("{pools: {db: {nodeSelector: db}}, gates: {g: {pool: db, survivesNodeLoss: true}}}");
+    story.put(node("a")).frame();
+    assert_eq!(story.says(GATE), "DENY CannotLoseNode");
+    assert!(story.decision(GATE).message.contains("no node to lose"));
+}
+
+#[test]
 fn settle_delays_opening_by_watched_time_and_never_closing() {
     let mut story = Story::new("gates: {g: {minNodes: 1, settle: 1m}}");
     story.put(node("a")).frame();
