@@ -10,13 +10,11 @@ use foldhash::HashMap;
 use freeboard_model::{
     Quantity, kinds,
     resources::{CPU, MEMORY},
+    workload,
 };
 use freeboard_proto::v1::{Controller, Object, ObjectKey, Owner, Shortfall, Workload, WorkloadUsage};
 use smol_str::SmolStr;
 use std::collections::{BTreeSet, hash_map::Entry};
-
-/// Owner references can form a loop. Past this many, a controller stands for itself.
-const DEEPEST: usize = 8;
 
 /// Names a controller or a pod.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -27,11 +25,8 @@ pub(crate) struct WorkloadKey {
 }
 
 impl WorkloadKey {
-    /// `None` for the Node that owns a mirror pod, which is a workload by itself.
     pub fn of_owner(namespace: &SmolStr, owner: &Owner) -> Option<Self> {
-        let key =
-            Self { namespace: namespace.clone(), kind: owner.kind.as_str().into(), name: owner.name.as_str().into() };
-        (owner.kind != "Node").then_some(key)
+        Some(Self { namespace: namespace.clone(), kind: workload::kind_of(owner)?, name: owner.name.as_str().into() })
     }
 
     pub fn of_object(key: &ObjectKey) -> Self {
@@ -160,14 +155,7 @@ impl Workloads {
     }
 
     fn top_of<'a>(&'a self, key: &'a WorkloadKey) -> &'a WorkloadKey {
-        let mut top = key;
-        for _ in 0..DEEPEST {
-            match self.parent_of(top) {
-                Some(parent) => top = parent,
-                None => return top,
-            }
-        }
-        key
+        workload::top_of(key, |child| self.parent_of(child))
     }
 
     /// A controller, and all beneath it.

@@ -1,14 +1,11 @@
 //! Who uses a subject's room, and whom it refuses.
 
 use super::lens::{Focus, Lens};
-use freeboard_model::{Resources, TextMap, View, budget::Objection, kinds, view::Pod};
+use freeboard_model::{Resources, TextMap, View, budget::Objection, kinds, view::Pod, workload};
 use freeboard_proto::v1::{ObjectKey, Owner};
 use itertools::Itertools;
 use serde::Serialize;
 use std::collections::BTreeMap;
-
-/// Owner references can form a ring.
-const DEEPEST_OWNER: usize = 8;
 
 /// A workload, or an object other than a pod, with what it takes.
 #[derive(Debug, Serialize)]
@@ -31,8 +28,9 @@ pub struct Refused {
 fn workload_of(view: &View, pod: &Pod) -> String {
     let namespace = pod.shape.namespace.as_str();
     let owner_of = |owner: &Owner| view.objects().at(&kinds::controller_key(namespace, owner)?)?.owner;
-    match std::iter::successors(pod.shape.owner.clone(), owner_of).take(DEEPEST_OWNER).last() {
-        Some(Owner { kind, name, .. }) => format!("{namespace}/{kind}/{name}"),
+    let top = pod.shape.owner.clone().map(|owner| workload::top_of(owner, owner_of));
+    match top.and_then(|top| Some((workload::kind_of(&top)?, top.name))) {
+        Some((kind, name)) => format!("{namespace}/{kind}/{name}"),
         None => format!("{namespace}/Pod/{}", pod.name),
     }
 }

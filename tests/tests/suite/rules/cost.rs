@@ -64,3 +64,14 @@ fn made_up_resources_are_a_gap_and_never_outgrow_a_record() {
     more().fold(&mut story, Story::remove).frame();
     assert_eq!(story.says("gate/g"), "ALLOW ConditionsMet");
 }
+
+#[test]
+fn a_pod_of_a_custom_kind_leaves_its_core_namesake_alone() {
+    let mut story = Story::new("{}");
+    story.put(controller("statefulsets.apps", "db", 1, cpu("1"))).frame();
+    story.put(owned_by(pod("p", cpu("1")).with("/spec/nodeName", ""), "apps.kruise.io/v1beta1", "StatefulSet", "db"));
+    assert_eq!(
+        touched(&mut story),
+        ["pod/shop/p", "pool/cluster", "namespace/shop", "workload/shop/StatefulSet.apps.kruise.io/db"]
+    );
+}
