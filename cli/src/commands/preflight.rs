@@ -102,11 +102,9 @@ impl ReleaseArgs {
                 [namespaces, counted_kinds(&release)].map(|names| names.into_iter().map(Into::into).collect());
             (question.ask_with(&Needs { namespaces, counted, config: Some(config), ..Needs::default() })?, release)
         };
-        let options = Options {
-            ignored_kinds: self.ignored_kinds.clone(),
-            quota_only: self.quota_only,
-            creates_namespaces: self.create_namespace,
-        };
+        let mut options = Options::default();
+        options.ignored_kinds.clone_from(&self.ignored_kinds);
+        (options.quota_only, options.creates_namespaces) = (self.quota_only, self.create_namespace);
         let answer = match &state.stale {
             Some(stale) => Answer::stale(format!("The log is stale: {stale}.")),
             None => check(&state.view, &release, &options),

@@ -6,6 +6,7 @@ use serde::Serialize;
 
 /// The verdict on a release, and why.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Answer {
     /// The gravest verdict among the findings. A sure refusal goes before a doubt.
     pub verdict: Verdict,
@@ -48,6 +49,7 @@ pub struct Finding {
 
 /// Why a finding has its verdict.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[non_exhaustive]
 pub enum Reason {
     /// `ALLOW`: the workload rolls out in whatever order things happen.
     Completes,
@@ -98,17 +100,22 @@ pub enum Reason {
 impl Reason {
     /// The verdict that goes with it.
     pub fn verdict(self) -> Verdict {
+        use Reason::*;
         match self {
-            _ if self < Self::Slow => Verdict::Allow,
-            _ if self < Self::QuotaExceeded => Verdict::Warn,
-            _ if self < Self::Gap => Verdict::Deny,
-            _ => Verdict::Unknown,
+            Completes | NoNewPods | Skipped => Verdict::Allow,
+            Slow | Preemption | NeedsLuck | Tight | NeedsNodes | Paused | OverBudget | DanglingReference => {
+                Verdict::Warn
+            }
+            QuotaExceeded | QuotaNeedsValue | LimitRange | Unschedulable | Missing | Invalid | Immutable
+            | BlockedByPod => Verdict::Deny,
+            Gap | NotModelled | Stale => Verdict::Unknown,
         }
     }
 }
 
 /// By how much one resource falls short at the point where a workload stops.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Shortfall {
     /// A budget's subject, or `node/NAME` for the node that comes closest.
     pub of: String,
@@ -132,6 +139,7 @@ impl Shortfall {
 
 /// What is left once a release has rolled out and its Jobs have finished.
 #[derive(Clone, Debug, Default, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct Afterwards {
     /// What is free on Ready, uncordoned nodes. Absent if nodes were not looked at.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -142,6 +150,7 @@ pub struct Afterwards {
 
 /// What a budget has left.
 #[derive(Clone, Debug, PartialEq, Serialize)]
+#[non_exhaustive]
 pub struct BudgetLeft {
     /// Its subject.
     pub subject: String,

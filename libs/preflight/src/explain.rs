@@ -50,7 +50,11 @@ pub fn stuck(world: &World<'_, '_>) -> Vec<Finding> {
         finding.clues.keeps_old_pods = rules.overlaps() && now.total(Age::Old) > 0;
         Some(finding)
     });
-    findings.collect()
+    let findings: Vec<_> = findings.collect();
+    // Without any finding, the answer would be ALLOW.
+    let unexplained =
+        || vec![Finding::of_release(Reason::NotModelled, "It gets stuck, for a cause that is not known.")];
+    if findings.is_empty() { unexplained() } else { findings }
 }
 
 fn context(actor: &Actor, old: u64) -> String {

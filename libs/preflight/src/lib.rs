@@ -25,6 +25,7 @@ use std::collections::BTreeSet;
 
 /// How to judge a release.
 #[derive(Clone, Debug, Default)]
+#[non_exhaustive]
 pub struct Options {
     /// Kinds that are taken to make no pods: `Kind`, `Kind.GROUP` or `PLURAL.GROUP`, in any case.
     pub ignored_kinds: Vec<String>,

@@ -4,7 +4,7 @@ use crate::{
     answer::Subject,
     progress::{Age, Group, KindId, Progress, Spot},
 };
-use freeboard_model::{Quantity, placement::Class, view::Pod};
+use freeboard_model::{Quantity, kinds, placement::Class, quota::counted_kind, view::Pod};
 use std::{
     collections::{BTreeMap, HashSet},
     ops::Range,
@@ -65,9 +65,7 @@ pub struct Line {
 impl Line {
     /// Whether it goes on counting a pod that has finished.
     pub fn counts_finished(&self) -> bool {
-        self.resource == "count/pods"
-            || self.resource.contains("storage") && !self.resource.contains("ephemeral")
-            || self.resource.ends_with("persistentvolumeclaims")
+        self.resource == "count/pods" || counted_kind(&self.resource) == Some(kinds::CLAIMS)
     }
 }
 

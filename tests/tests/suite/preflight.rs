@@ -4,6 +4,7 @@ mod again;
 mod cases;
 mod command;
 mod differential;
+mod immutable;
 mod rules;
 mod table;
 

@@ -41,6 +41,7 @@ struct Spec {
     persistent_volume_claim_retention_policy: Retention,
     parallelism: Option<u32>,
     completions: Option<u32>,
+    completion_mode: String,
     job_template: Option<Box<JobTemplate>>,
 }
 
@@ -142,7 +143,8 @@ fn convert(meta: &Meta, mut spec: Spec, status: Status, context: Context<'_>) ->
         }
         kinds::JOBS | kinds::CRON_JOBS => {
             let (parallelism, completions) = (spec.parallelism, spec.completions);
-            controller.job = Some(v1::Job { parallelism, completions, succeeded: status.succeeded, finished });
+            let (succeeded, indexed) = (status.succeeded, spec.completion_mode == "Indexed");
+            controller.job = Some(v1::Job { parallelism, completions, succeeded, finished, indexed });
         }
         _ => {}
     }

@@ -20,15 +20,29 @@ fn size(controller: &Controller) -> (u64, u64) {
     (parallelism.into(), job.completions.unwrap_or(parallelism).into())
 }
 
+/// The immutable field that a manifest changes. An Indexed Job may be resized, with its parallelism.
+fn changed_field(merged: &Merged, live: v1::Job) -> Option<&'static str> {
+    let written = merged.written.job.unwrap_or_default();
+    let is_elastic = live.indexed && written.completions == written.parallelism.or(live.parallelism);
+    if merged.is_changed {
+        Some("template")
+    } else if written.indexed && !live.indexed {
+        Some("completionMode")
+    } else {
+        (written.completions.is_some() && written.completions != live.completions && !is_elastic)
+            .then_some("completions")
+    }
+}
+
 impl Planner<'_, '_> {
     pub(super) fn plan_job(&mut self, item: &Item<'_>, merged: &Merged) -> Step {
         let (mut start, mut pods) = (Progress::default(), self.pods_of(&item.key.namespace, "Job", &item.key.name));
         if let Some(live) = &merged.live {
-            if merged.is_changed {
-                let hint = "give it a new name, delete it first, or make it a hook";
-                return item.stop(Reason::Immutable, "It exists, and a Job's template cannot change.", hint);
-            }
             let job = live.job.unwrap_or_default();
+            if let Some(field) = changed_field(merged, job) {
+                let hint = "give it a new name, delete it first, or make it a hook";
+                return item.stop(Reason::Immutable, format!("It exists, and a Job's {field} cannot change."), hint);
+            }
             let (parallelism, completions) = size(&merged.written);
             let wanted = parallelism.min(completions.saturating_sub(job.succeeded.into()));
             pods.retain(is_active);

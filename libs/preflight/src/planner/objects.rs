@@ -49,7 +49,7 @@ impl Planner<'_, '_> {
         // Even if it is refused, so that what refers to it is judged on its own merits.
         self.applied.insert(key, &after);
         if key.namespace.is_empty() {
-            return Ok(());
+            return before.map_or(Ok(()), |before| self.check_update(item, &before, &after));
         }
         self.enter_namespace(item)?;
         if let Some(Body::Claim(claim)) = &mut after.body {
@@ -64,6 +64,32 @@ impl Planner<'_, '_> {
             self.out.budgets.install(self.view, key, quota, self.stage, is_new);
         }
         Ok(())
+    }
+
+    /// Of a cluster-scoped object.
+    fn check_update(&self, item: &Item<'_>, before: &Object, after: &Object) -> Step {
+        match (&before.body, &after.body) {
+            (Some(Body::PriorityClass(live)), Some(Body::PriorityClass(written)))
+                if (live.value != written.value || written.never_preempts && !live.never_preempts)
+                    && !item.is_always_new() =>
+            {
+                let message = "A PriorityClass's value and preemptionPolicy cannot change.";
+                item.stop(Reason::Immutable, message, "give the class a new name")
+            }
+            (_, Some(Body::Namespace(_))) => {
+                let config = self.view.config();
+                let [old, new] = [before, after].map(|it| config.ownership.of(&item.key.name, &it.labels).tenant);
+                match new.filter(|new| Some(new) != old.as_ref() && config.tenants.contains_key(new)) {
+                    Some(tenant) => {
+                        let message =
+                            format!("It moves to tenant {tenant} with all that it holds, which is not modelled.");
+                        item.stop(Reason::NotModelled, message, "relabel it first, and then check the rest")
+                    }
+                    None => Ok(()),
+                }
+            }
+            _ => Ok(()),
+        }
     }
 
     fn charge_object(&mut self, item: &Item<'_>, before: Option<&Object>, after: &Object) -> Step {
@@ -169,6 +195,9 @@ impl Planner<'_, '_> {
             && written.storage_class != live.storage_class
         {
             return item.stop(Reason::Immutable, "A claim's StorageClass cannot change.", "give the claim a new name");
+        }
+        if (written.single_node, written.single_pod) != (live.single_node, live.single_pod) {
+            return item.stop(Reason::Immutable, "A claim's accessModes cannot change.", "give the claim a new name");
         }
         let size = |claim: &Claim| claim.request.parse::<Quantity>().ok();
         if size(written) < size(live) {

@@ -442,3 +442,16 @@ fn the_config_adds_pools_tenants_blueprints_and_custom_quotas() {
     table.row("a missing class", &[&two, &vms], &[machine("two", "huge")], "UNKNOWN Gap / huge");
     table.check();
 }
+
+#[test]
+fn a_namespace_that_moves_under_a_tenant_is_not_judged() {
+    let mut table =
+        Table::with_config("{tenants: {acme: {hard: {requests.cpu: 2}}}, ownership: {labels: {tenant: tenant}}}");
+    let labelled = |tenant| cluster_object("v1", "Namespace", "shop").with("metadata.labels.tenant", tenant);
+    let cluster = [nodes(&[9]), running(&web(2, "1"), &[0, 0])].concat();
+    table.row("it moves in", &[&cluster], &[labelled("acme"), web(3, "1")], "UNKNOWN NotModelled / tenant acme");
+    table.row("no budget there", &[&cluster], &[labelled("other"), web(3, "1")], "ALLOW Completes");
+    let settled = [labelled("acme")];
+    table.row("it is there", &[&cluster, &settled], &[labelled("acme"), web(3, "1")], "DENY QuotaExceeded");
+    table.check();
+}
