@@ -31,7 +31,8 @@ kafka:
   brokers: []  # HOST:PORT
   # A Secret whose key `client.properties` has librdkafka properties. All its keys are files in /etc/freeboard/kafka.
   secret: ""
-  # Properties that are no secret, such as security.protocol. They override the Secret's.
+  # Tuning, such as fetch.max.bytes, which overrides the Secret's. A command in `kubectl exec` sees only the Secret,
+  # so keep there all that a connection needs.
   properties: {}
   topicPrefix: freeboard
   # If false, create what `freeboard topics` prints.

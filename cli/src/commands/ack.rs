@@ -21,7 +21,7 @@ Examples:
 
 /// Acknowledge a held default memory limit, so that it is applied
 #[derive(Debug, clap::Args)]
-#[command(after_help = EXAMPLES)]
+#[command(after_help = EXAMPLES, mut_arg("config", |config| config.conflicts_with("log")))]
 pub struct Args {
     /// The namespace that is held
     #[arg(value_name = "NAMESPACE")]
@@ -79,9 +79,6 @@ pub fn run(args: Args) -> Result<Exit> {
 
 /// The log's config, and its decision about the namespace.
 fn standing(args: &Args, cluster: &Cluster) -> Result<(Config, Decision)> {
-    if args.config.file.is_some() {
-        return Err(Error::usage("with --log the config comes from the log").remedy("leave out --config"));
-    }
     let log = args.log.open(Access::Read)?;
     let state = ClusterLog { cluster: args.cluster.in_log(&log, cluster.context())?, log }.state(None)?;
     if let Some(stale) = &state.stale {

@@ -107,7 +107,7 @@ fn play_day(args: &Args, log: &ClusterLog, player: &mut Player, stop: &Stop) -> 
         player.narrate("This is what `freeboard report` says then.")?;
         let out = player.printer.out();
         writeln!(out)?;
-        report::write_table(&Report::new(&log.state(Some(end))?, None)?, out)?;
+        report::write_table(&Report::new(&log.state(Some(end))?, None), out)?;
         out.flush()?;
         if !args.log.is_given() && args.listen.address.is_none() {
             notice(Tone::Plain, "next", "keep the day with --log FILE, or run `freeboard report` on your own cluster");

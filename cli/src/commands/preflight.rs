@@ -117,9 +117,7 @@ pub fn run(args: Args) -> Result<Exit> {
     let (_, answer) = args.release.judge(&args.files, args.namespace.as_deref(), &args.question)?;
     let mut out = Out::new();
     match args.output.format {
-        Format::Table => {
-            render::screen(&answer, args.question.dump.is_given() && !args.question.dump.complete, &mut out)?
-        }
+        Format::Table => render::screen(&answer, args.question.dump.may_be_complete(), &mut out)?,
         Format::Json => out.json(&answer)?,
     }
     out.flush()?;

@@ -94,12 +94,14 @@ impl Whole<'_> {
 pub fn run(args: Args) -> Result<Exit> {
     let (state, preflight) = if args.preflight.is_empty() {
         let needs = Needs { namespaces: args.namespace.iter().cloned().collect(), ..Needs::default() };
-        (args.question.ask_with(&needs)?, None)
+        let state = args.question.ask_with(&needs)?;
+        args.namespace.iter().try_for_each(|name| content::check_namespace(&state.view, name))?;
+        (state, None)
     } else {
         let (state, answer) = args.release.judge(&args.preflight, args.namespace.as_deref(), &args.question)?;
         (state, Some(answer))
     };
-    let report = Report::new(&state, args.namespace.as_deref())?;
+    let report = Report::new(&state, args.namespace.as_deref());
     let whole = Whole { report: &report, preflight: preflight.as_ref() };
     if let Some(folder) = &args.output_dir {
         let stem = file_stem(&report);
@@ -112,7 +114,7 @@ pub fn run(args: Args) -> Result<Exit> {
             screen::write(&report, args.by, args.all, &mut out)?;
             if let Some(answer) = &preflight {
                 write!(out, "\n{} ", Tone::Strong.paint("Preflight"))?;
-                render::screen(answer, false, &mut out)?;
+                render::screen(answer, args.question.dump.may_be_complete(), &mut out)?;
             }
         }
         SheetFormat::Json => formats::json(&whole, &mut out)?,

@@ -77,6 +77,11 @@ impl DumpArgs {
         !self.files.is_empty()
     }
 
+    /// Whether `--complete` could close a gap.
+    pub fn may_be_complete(&self) -> bool {
+        self.is_given() && !self.complete
+    }
+
     /// Streams the events of all the files, coverages last, and shows progress.
     pub fn read(&self, normalizer: &Normalizer, sink: &mut dyn FnMut(Event)) -> Result<()> {
         self.read_into(Dump::new(normalizer), sink)

@@ -102,16 +102,14 @@ pub struct PodRow {
 }
 
 impl<'a> Report<'a> {
-    /// It is an error to ask about a namespace that surely does not exist.
-    pub fn new(state: &'a State, namespace: Option<&'a str>) -> Result<Self> {
-        namespace.iter().try_for_each(|name| check_namespace(&state.view, name))?;
+    pub fn new(state: &'a State, namespace: Option<&'a str>) -> Self {
         let mut report = Self { state, namespace, known: Known::of(&state.view), workloads: Vec::new() };
         let keyed = report.workload_sums().map(|row| {
             let name = row.workload.as_ref().map(|workload| workload.name.clone());
             ((Reverse(amount_in(&row.requests, CPU).unwrap_or(Quantity::ZERO)), name), Packed::new(&row))
         });
         report.workloads = keyed.sorted_by(|one, other| one.0.cmp(&other.0)).map(|(_, row)| row).collect();
-        Ok(report)
+        report
     }
 
     fn view(&self) -> &'a View {
@@ -284,7 +282,8 @@ impl<'a> Report<'a> {
     }
 }
 
-fn check_namespace(view: &View, name: &str) -> Result<()> {
+/// It is an error to ask about a namespace that surely does not exist.
+pub fn check_namespace(view: &View, name: &str) -> Result<()> {
     if view.namespace(name).is_some() || view.coverage().gap(kinds::NAMESPACES).is_some() {
         return Ok(());
     }

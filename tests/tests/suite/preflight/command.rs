@@ -110,6 +110,10 @@ fn a_report_carries_the_verdict_and_exits_0() {
         let text = report(format).stdout;
         assert!(text.contains("Preflight") && text.contains("replicas: 1 would complete"), "{text}");
     }
+    let first = folder.write("first.json", web(1).with("metadata.namespace", "new").to_string());
+    let install = freeboard(["report", "--complete", "--dump", &dump, "--preflight", &first, "-n", "new"]);
+    let answer = install.args(["--create-namespace", "-o", "json"]).run().expect(0).json();
+    assert_eq!(outcome(&answer["preflight"]), "ALLOW Completes");
 }
 
 #[test]
