@@ -3,13 +3,13 @@
 mod audit;
 mod command_line;
 mod commands;
-pub mod error;
+mod error;
 mod figures;
-pub mod flags;
-pub mod output;
-pub mod series;
+mod flags;
+mod output;
+mod series;
 pub mod stages;
-pub mod state;
+mod state;
 
 use std::process::ExitCode;
 

@@ -3,7 +3,6 @@
 use crate::{
     figures::{Figure, Known, limits_of, live_decisions, or_unknown},
     flags::ListenArgs,
-    output::verdict_name,
     stages::PolicyStage,
     state::current_verdict,
 };
@@ -123,7 +122,7 @@ impl Scrape {
         for decision in live_decisions(standing) {
             let subject = ("subject", decision.subject.as_str());
             let (verdict, reason) = current_verdict(decision, is_stale);
-            self.line(VERDICT, &[subject, ("verdict", verdict_name(verdict)), ("reason", reason)], 1.0);
+            self.line(VERDICT, &[subject, ("verdict", verdict.name()), ("reason", reason)], 1.0);
             if let Some(Evidence::Headroom(headroom)) = decision.evidence.as_ref().filter(|_| !is_stale) {
                 headroom.replicas.into_iter().for_each(|replicas| self.line(REPLICAS, &[subject], replicas.into()));
             }

@@ -7,6 +7,7 @@ pub mod id;
 mod record;
 pub mod time;
 pub mod topics;
+mod words;
 
 pub use record::{Record, UnknownRecord};
 pub use time::{Duration, Timestamp};

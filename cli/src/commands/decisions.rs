@@ -1,9 +1,9 @@
 //! `freeboard decisions`.
 
 use crate::{
-    error::{Error, Exit, Result},
-    flags::{Format, OutputArgs, parse_time},
-    output::{Cell, Column, DecisionPrinter, Table, Tone, notice, verdict_name, warn, whole_seconds},
+    error::{Exit, Result},
+    flags::{Format, OutputArgs, check_order, parse_time},
+    output::{Cell, Column, DecisionPrinter, Table, Tone, notice, warn, whole_seconds},
     state::{ClusterLog, Journal, Needs, Question},
 };
 use freeboard_model::{Stale, Standing};
@@ -60,11 +60,7 @@ enum Type {
 }
 
 pub fn run(args: Args) -> Result<Exit> {
-    if let (Some(since), Some(until)) = (args.since, args.until)
-        && since > until
-    {
-        return Err(Error::usage(format!("--since {since} is after --until {until}")).remedy("swap them"));
-    }
+    check_order(("--since", args.since), ("--until", args.until))?;
     let mut listing = Listing::new(&args);
     let log = if args.follow { Some(args.question.required_log()?) } else { args.question.open_log()? };
     match log {
@@ -144,7 +140,7 @@ impl<'a> Listing<'a> {
         for decision in standing.decisions().filter(|decision| self.selects(decision)) {
             table.row([
                 Cell::from(&decision.subject),
-                Cell::toned(verdict_name(decision.verdict()), decision.verdict().into()),
+                Cell::toned(decision.verdict().name(), decision.verdict().into()),
                 Cell::from(&decision.reason),
                 Cell::from(whole_seconds(decision.time.unwrap_or_default())),
                 Cell::from(&decision.message),

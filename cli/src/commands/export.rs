@@ -35,7 +35,7 @@ pub fn run(args: Args) -> Result<Exit> {
     match args.output.format {
         Format::Json => out.json(&copy)?,
         Format::Table => {
-            let records = count(copy.records as usize, "record");
+            let records = count(copy.records, "record");
             writeln!(out, "Copied {records} of {} to {}.", copy.cluster, plain(&copy.file))?;
             writeln!(out, "Span  {} to {}\nHead  {}", copy.first, copy.last, copy.head)?;
         }

@@ -6,7 +6,7 @@ use crate::{
     output::{DecisionPrinter, Tone, nearest, notice, warn},
     state::{Needs, Question, STALE, State},
 };
-use freeboard_model::{Stale, Standing, Subject, View, kinds};
+use freeboard_model::{Stale, Standing, Subject, View, kinds, subject::SETTLING};
 use freeboard_proto::v1::{Decision, Verdict};
 use jiff::Timestamp;
 use std::{
@@ -19,9 +19,6 @@ use std::{
 const POLL: Duration = Duration::from_millis(500);
 /// The least pause between two readings of a live cluster.
 const LEAST_PAUSE: Duration = Duration::from_secs(2);
-
-/// The reason of a gate whose conditions hold, but not yet for long enough.
-const SETTLING: &str = "Settling";
 
 const EXAMPLES: &str = "\
 Exit status: 0 ALLOW or WARN; 1 DENY; 2 no such subject, or bad usage;

@@ -12,7 +12,7 @@ use super::preflight::{ReleaseArgs, render};
 use crate::{
     error::{Error, Exit, Result},
     flags::{SheetFormat, SheetOutputArgs},
-    output::{Out, Tone, count, notice, verdict_name, warn},
+    output::{Out, Tone, count, notice, warn},
     state::{Needs, Question},
 };
 use clap::ValueHint;
@@ -123,7 +123,7 @@ pub fn run(args: Args) -> Result<Exit> {
             formats::csv(&report, args.by.unwrap_or(By::Workload), &mut out)?;
             warn_of_doubts(&report);
             if let Some(answer) = &preflight {
-                warn(format!("CSV has no place for the release's verdict, which is {}", verdict_name(answer.verdict)));
+                warn(format!("CSV has no place for the release's verdict, which is {}", answer.verdict.name()));
             }
         }
     }

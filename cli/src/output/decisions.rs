@@ -2,16 +2,11 @@
 
 use super::{Out, Tone, plain, terminal_width, whole_seconds, wrap};
 use crate::flags::Format;
-use freeboard_proto::v1::{Decision, Verdict, decision::Evidence};
+use freeboard_proto::v1::{Decision, decision::Evidence};
 use std::io::{self, Write};
 
 /// Where a message starts when it has lines of its own: under the verdict.
 const INDENT: usize = "2026-03-01T10:00:00Z  ".len();
-
-/// A verdict as tables and metrics spell it: `ALLOW`.
-pub fn verdict_name(verdict: Verdict) -> &'static str {
-    verdict.as_str_name().trim_start_matches("VERDICT_")
-}
 
 /// Prints decisions on standard output as they come, and leaves heartbeats out.
 ///
@@ -38,7 +33,7 @@ impl DecisionPrinter {
 
     fn print_text(&mut self, decision: &Decision) -> io::Result<()> {
         let time = Tone::Faint.paint(&whole_seconds(decision.time.unwrap_or_default()));
-        let verdict = Tone::from(decision.verdict()).paint(&format!("{:7}", verdict_name(decision.verdict())));
+        let verdict = Tone::from(decision.verdict()).paint(&format!("{:7}", decision.verdict().name()));
         let (subject, reason) = (Tone::Strong.paint(&decision.subject), plain(&decision.reason));
         write!(self.out, "{time}  {verdict}  {subject}  {reason}")?;
         if terminal_width().is_none() {

@@ -103,11 +103,6 @@ fn wrap_to(text: &str, width: usize) -> Vec<String> {
     lines
 }
 
-/// A number and its noun: `1 node`, `3 nodes`.
-pub fn count(number: usize, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
-}
-
 /// A time without its fraction of a second.
 pub fn whole_seconds(time: impl Into<Timestamp>) -> String {
     Timestamp { nanos: 0, ..time.into() }.to_string()

@@ -20,6 +20,7 @@ mod standing;
 mod store;
 pub mod subject;
 pub mod view;
+pub mod wording;
 pub mod workload;
 
 pub use budget::Ledger;

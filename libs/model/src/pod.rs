@@ -117,7 +117,7 @@ impl Totals {
 
 /// Whether a resource can be set in a pod's own `spec.resources`.
 pub fn is_pod_level(resource: &str) -> bool {
-    resource == CPU || resource == MEMORY || resource.starts_with("hugepages-")
+    resource == CPU || resource == MEMORY || crate::quota::is_huge_pages(resource)
 }
 
 /// Whether a pod with this spec gets the quality of service `BestEffort`.

@@ -3,6 +3,9 @@
 /// The subject of heartbeats.
 pub const HEARTBEAT: &str = "heartbeat";
 
+/// The reason of a gate whose conditions hold, but not yet for long enough.
+pub const SETTLING: &str = "Settling";
+
 /// What a decision or a memory is about.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Subject<'a> {

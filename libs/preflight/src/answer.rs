@@ -160,18 +160,9 @@ pub struct BudgetLeft {
     pub left: TextMap,
 }
 
-pub(crate) fn gravity(verdict: Verdict) -> u8 {
-    match verdict {
-        Verdict::Allow => 0,
-        Verdict::Warn => 1,
-        Verdict::Deny => 3,
-        _ => 2,
-    }
-}
-
 impl Answer {
     pub(crate) fn new(mut findings: Vec<Finding>, afterwards: Option<Afterwards>) -> Self {
-        findings.sort_by_key(|finding| (std::cmp::Reverse(gravity(finding.verdict)), finding.position));
+        findings.sort_by_key(|finding| (std::cmp::Reverse(finding.verdict.gravity()), finding.position));
         let mut said = std::collections::BTreeSet::new();
         // An object is warned of for each reason once, and anything else is said in each wording once.
         findings.retain(|finding| {
@@ -244,9 +235,4 @@ impl Finding {
         let reason = Reason::NeedsLuck;
         Self { verdict: reason.verdict(), reason, message: format!("{condition}: {}", self.message), ..self }
     }
-}
-
-/// As in `1 pod` and `2 pods`.
-pub(crate) fn count(number: u64, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

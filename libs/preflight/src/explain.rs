@@ -2,7 +2,6 @@
 
 use crate::{
     Finding, Reason, Shortfall,
-    answer::count,
     plan::{Actor, Placing, Role, Rule},
     planner::Excess,
     progress::{Age, Group, KindId, Spot},
@@ -10,7 +9,7 @@ use crate::{
     run::Incidents,
     world::World,
 };
-use freeboard_model::{Quantity, placement::Obstacle, resources::PODS, selector::tolerates};
+use freeboard_model::{Quantity, placement::Obstacle, resources::PODS, selector::tolerates, wording::count};
 use itertools::Itertools;
 use std::collections::BTreeMap;
 
@@ -122,7 +121,7 @@ fn unplaced(world: &World<'_, '_>, actor: usize, group: Group, lead: &str) -> Fi
         None if reasons.is_empty() => format!("{lead}. {which} is unschedulable: the cluster has no nodes."),
         None => {
             let reasons = reasons.iter().map(|(reason, nodes)| format!("{reason} on {nodes}")).join(", ");
-            format!("{lead}. {which} fits on none of {}: {reasons}.", count(cluster.nodes().len() as u64, "node"))
+            format!("{lead}. {which} fits on none of {}: {reasons}.", count(cluster.nodes().len(), "node"))
         }
     };
     if let Some(Shortfall { of, resource, available, short, .. }) = &shortfall {
@@ -189,7 +188,7 @@ fn closest(world: &World<'_, '_>, kind: KindId) -> Option<Shortfall> {
 pub fn incidents(world: &World<'_, '_>, actor: usize, incidents: &Incidents) -> Vec<Finding> {
     let (subject, mut findings) = (&world.plan.actors[actor].subject, Vec::new());
     if !incidents.victims.is_empty() {
-        let victims = count(incidents.victims.len() as u64, "pod");
+        let victims = count(incidents.victims.len(), "pod");
         let message = format!(
             "It completes by preemption of {victims} with a lower priority, such as {}.",
             some_of(&incidents.victims)

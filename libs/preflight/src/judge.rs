@@ -220,7 +220,7 @@ fn warnings(world: &World<'_, '_>, incidents: &[Incidents]) -> Vec<Finding> {
 
 /// The ruling that holds under both readings.
 fn combine(strict: Ruling, lenient: Ruling, condition: &str) -> Ruling {
-    let gravest = |ruling: &Ruling| ruling.findings.iter().map(|finding| crate::answer::gravity(finding.verdict)).max();
+    let gravest = |ruling: &Ruling| ruling.findings.iter().map(|finding| finding.verdict.gravity()).max();
     let (mut better, worse) = if gravest(&lenient) > gravest(&strict) { (strict, lenient) } else { (lenient, strict) };
     if better.denies() || !worse.denies() {
         return worse;

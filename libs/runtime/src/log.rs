@@ -17,7 +17,7 @@ use crate::{Error, Result, embedded::Embedded, kafka};
 use freeboard_proto::{
     Timestamp,
     topics::{Topic, is_cluster_name},
-    v1::{Decision, Event, Keyframe, Source, source},
+    v1::{Decision, Event, Keyframe, Source},
 };
 use search::Search;
 use std::{path::Path, sync::Arc};
@@ -181,8 +181,7 @@ impl Log {
         match self.origin(cluster)?.map(|keyframe| keyframe.source.unwrap_or_default()) {
             Some(found) if found != *source => Err(Error::usage(format!(
                 "the log of {cluster} is fed by {}, so it cannot take {}; choose another --log or --cluster",
-                describe(&found),
-                describe(source)
+                found, source
             ))),
             _ => Ok(()),
         }
@@ -217,13 +216,5 @@ impl Log {
                 topic.suffix()
             ))),
         }
-    }
-}
-
-fn describe(source: &Source) -> String {
-    match &source.kind {
-        Some(source::Kind::ClusterUid(uid)) => format!("the live cluster whose kube-system has the UID {uid}"),
-        Some(source::Kind::Dumps(_)) => "dumps".into(),
-        None => "a source that this version does not know".into(),
     }
 }

@@ -102,12 +102,11 @@ impl<'a> Follower<'a> {
     }
 
     fn check_source(&self, keyframe: &Keyframe) -> Result<(), Interruption> {
-        let log = match keyframe.source.as_ref().and_then(|source| source.kind.as_ref()) {
-            Some(source::Kind::ClusterUid(uid)) if uid == self.cluster_uid => return Ok(()),
-            Some(source::Kind::ClusterUid(uid)) => format!("the cluster whose kube-system has the UID {uid}"),
-            _ => "dumps".into(),
-        };
-        Err(Interruption::Final(Error::OtherSource { log, cluster: self.cluster_uid.into() }))
+        let source = keyframe.source.clone().unwrap_or_default();
+        if matches!(&source.kind, Some(source::Kind::ClusterUid(uid)) if uid == self.cluster_uid) {
+            return Ok(());
+        }
+        Err(Interruption::Final(Error::OtherSource { log: source.to_string(), cluster: self.cluster_uid.into() }))
     }
 
     /// Reads the projections up to this frame of the journal. They were committed before it.

@@ -9,6 +9,7 @@ use freeboard_model::{
     Resources, Subject, View,
     config::{Gate, resources},
     kinds, placement,
+    subject::SETTLING,
 };
 use freeboard_proto::v1::{GateMemory, Headroom, PoolUsage, Trial, Verdict, decision::Evidence, memory::State};
 use itertools::Itertools;
@@ -90,7 +91,7 @@ fn evaluate(frame: &mut Frame<'_>, subject: &str, gate: &Gate, mut memory: GateM
     if ruling.verdict == Verdict::Allow && !is_open && frame.since(since) < gate.settle.0 {
         memory.holding_since = Some(since);
         let message = format!("{} It opens when that has been watched for {}.", ruling.message, gate.settle);
-        ruling = Ruling::new(Verdict::Deny, "Settling", message);
+        ruling = Ruling::new(Verdict::Deny, SETTLING, message);
     }
     frame.decide(subject, ruling, Evidence::Headroom(Headroom { gaps, ..evidence }));
     frame.remember(subject, (memory != GateMemory::default()).then_some(State::Gate(memory)));

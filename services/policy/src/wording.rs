@@ -1,5 +1,6 @@
 //! Pieces of the sentences that decisions carry.
 
+pub(crate) use freeboard_model::wording::count;
 use freeboard_proto::v1::Workload;
 use itertools::Itertools;
 
@@ -18,11 +19,6 @@ pub(crate) fn some_of(entries: impl IntoIterator<Item = String>, separator: &str
 
 pub(crate) fn workloads(workloads: &[Workload]) -> String {
     some_of(workloads.iter().map(|one| format!("{} {}/{}", one.kind, one.namespace, one.name)), ", ")
-}
-
-/// `1 node`, `2 nodes`.
-pub(crate) fn count(number: u32, noun: &str) -> String {
-    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }
 
 /// Whether a shell takes a text as one literal word.

@@ -133,7 +133,7 @@ impl Story {
 }
 
 fn said(decision: &Decision) -> String {
-    format!("{} {}", decision.verdict().as_str_name().trim_start_matches("VERDICT_"), decision.reason)
+    format!("{} {}", decision.verdict().name(), decision.reason)
 }
 
 fn list(amounts: &TextMap) -> String {

@@ -200,7 +200,7 @@ impl Outcome {
     }
 
     pub(super) fn note_topics(&mut self, Uncompared { older, gone }: Uncompared) {
-        let records = |number| count(number as usize, "record");
+        let records = |number| count(number, "record");
         if older > 0 {
             self.note(
                 "OlderDecisions",
@@ -228,7 +228,7 @@ impl Outcome {
             self.note(code, Some((first.frame, last.frame)), message);
         }
         if self.counts.reworded > 0 {
-            let decisions = count(self.counts.reworded as usize, "decision");
+            let decisions = count(self.counts.reworded, "decision");
             let message =
                 format!("The wording of {decisions}, which is not this version's. Verdicts and figures agree.");
             self.note("Reworded", None, message);

@@ -7,7 +7,7 @@ use crate::{
         fields,
         prose::{bullets, heading, paragraph},
     },
-    output::{Cell, Column, Out, Table, Tone, count, verdict_name, whole_seconds},
+    output::{Cell, Column, Out, Table, Tone, count, whole_seconds},
 };
 use freeboard_model::{Quantity, TextMap};
 use freeboard_proto::v1::{Decision, Hold, Verdict, decision::Evidence};
@@ -68,7 +68,7 @@ fn made(decision: &Decision) -> Moment {
 fn answer(out: &mut Out, it: &Explanation) -> Result<()> {
     let Decision { id, subject, reason, message, rules, evidence, .. } = &it.decision;
     let verdict = it.decision.verdict();
-    let word = if verdict == Verdict::Unspecified { "HEARTBEAT" } else { verdict_name(verdict) };
+    let word = if verdict == Verdict::Unspecified { "HEARTBEAT" } else { verdict.name() };
     paragraph(out, verdict.into(), word, &format!("{subject}, {reason}: {message}"))?;
     writeln!(out)?;
     let mut table = Table::new([Column::word(""), Column::text("")]);
@@ -77,7 +77,7 @@ fn answer(out: &mut Out, it: &Explanation) -> Result<()> {
     match (&it.replaced_by, evidence) {
         (_, Some(Evidence::Replenishment(_) | Evidence::Heartbeat(_))) => {}
         (Some(now), _) => {
-            let verdict = verdict_name(now.verdict());
+            let verdict = now.verdict().name();
             table.row(["Replaced", &format!("it has been {verdict} {} since {}", now.reason, made(now))]);
         }
         (None, _) if it.stands => table.row(["Stands", "to the end of the log"]),
@@ -200,7 +200,7 @@ fn history(it: &Explanation) -> Table {
         };
         table.row([
             Cell::from(whole_seconds(made(decision).time)),
-            Cell::toned(verdict_name(decision.verdict()), decision.verdict().into()),
+            Cell::toned(decision.verdict().name(), decision.verdict().into()),
             Cell::from(&decision.reason),
             Cell::from(&decision.id),
             Cell::from(gist),
@@ -212,7 +212,7 @@ fn history(it: &Explanation) -> Table {
 /// A hold's message tells how to release it, which is of no use afterwards.
 fn gist_of_hold(hold: &Hold) -> String {
     let in_force = if hold.in_force.is_empty() { "none" } else { &hold.in_force };
-    let blockers = (hold.blockers_total > 0).then(|| count(hold.blockers_total as usize, "blocker"));
+    let blockers = (hold.blockers_total > 0).then(|| count(hold.blockers_total, "blocker"));
     let ack = hold.acknowledged.as_ref().filter(|ack| !ack.by.is_empty()).map(|ack| format!("by {}", ack.by));
     [format!("target {}, in force {in_force}", hold.target)].into_iter().chain(blockers).chain(ack).join(", ")
 }

@@ -2,7 +2,7 @@
 
 use crate::{
     figures::UNKNOWN,
-    output::{Column, Markdown, Table, Tone, count, verdict_name, wrap},
+    output::{Column, Markdown, Table, Tone, count, wrap},
 };
 use freeboard_model::Resources;
 use freeboard_preflight::{Afterwards, Answer, Finding, Reason};
@@ -46,8 +46,7 @@ fn left(afterwards: &Afterwards) -> Vec<[String; 4]> {
 
 /// Writes the verdict, the findings and what is left. `may_be_complete` if the state is a dump without `--complete`.
 pub fn screen(answer: &Answer, may_be_complete: bool, out: &mut impl Write) -> io::Result<()> {
-    let paint =
-        |verdict: Verdict, width: usize| Tone::from(verdict).paint(&format!("{:width$}", verdict_name(verdict)));
+    let paint = |verdict: Verdict, width: usize| Tone::from(verdict).paint(&format!("{:width$}", verdict.name()));
     writeln!(out, "{}: {}.", paint(answer.verdict, 0), summary(answer))?;
     let (allowed, others): (Vec<_>, Vec<_>) =
         answer.findings.iter().partition(|finding| finding.verdict == Verdict::Allow);
@@ -90,11 +89,11 @@ pub fn screen(answer: &Answer, may_be_complete: bool, out: &mut impl Write) -> i
 
 /// Writes it as a section of a report.
 pub fn markdown(answer: &Answer, out: &mut impl Write) -> io::Result<()> {
-    writeln!(out, "\n## Preflight\n\n{}: {}.\n", verdict_name(answer.verdict), summary(answer))?;
+    writeln!(out, "\n## Preflight\n\n{}: {}.\n", answer.verdict.name(), summary(answer))?;
     let mut findings = Markdown::new(&mut *out, ["verdict", "reason", "object", "message", "advice"])?;
     for finding in &answer.findings {
         let (reason, advice) = (format!("{:?}", finding.reason), advice(finding).collect::<Vec<_>>().join("; "));
-        findings.row([verdict_name(finding.verdict), &reason, &finding.object, &finding.message, &advice])?;
+        findings.row([finding.verdict.name(), &reason, &finding.object, &finding.message, &advice])?;
     }
     let rows: Vec<_> = answer.afterwards.iter().flat_map(left).collect();
     if rows.is_empty() {

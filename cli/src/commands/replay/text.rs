@@ -8,7 +8,7 @@ use crate::{
             what_if::{Period, Said, SubjectDiff, WhatIf},
         },
     },
-    output::{Column, Out, Table, Tone, count, verdict_name, whole_seconds, wrap},
+    output::{Column, Out, Table, Tone, count, whole_seconds, wrap},
 };
 use std::io::{Result, Write};
 
@@ -65,7 +65,7 @@ fn failure(out: &mut Out, outcome: &Outcome) -> Result<()> {
 
 fn facts(out: &mut Out, outcome: &Outcome) -> Result<()> {
     let (Some(first), Some(last)) = (outcome.first, outcome.last) else { return Ok(()) };
-    let (counts, counted) = (outcome.counts, |number: u64, noun| count(number as usize, noun));
+    let counts = outcome.counts;
     if outcome.difference.is_some() {
         heading(out, "Good before that")?;
     } else {
@@ -74,11 +74,11 @@ fn facts(out: &mut Out, outcome: &Outcome) -> Result<()> {
     let mut table = Table::new([Column::word(""), Column::text("")]);
     let mut row = |label: &str, text: String| table.row([label, &text]);
     row("Span", format!("{first} to {last}"));
-    let (frames, keyframes) = (counted(counts.frames, "frame"), counted(counts.keyframes, "keyframe"));
+    let (frames, keyframes) = (count(counts.frames, "frame"), count(counts.keyframes, "keyframe"));
     row("Events", format!("{} in {frames} and one chain, with {keyframes}", counts.events));
     row("Projections", format!("{} recomputed", counts.projections));
-    row("Decisions", format!("{} recomputed, and {}", counts.decisions, counted(counts.heartbeats, "heartbeat")));
-    row("Topics", format!("{} compared with the journal", counted(counts.published, "record")));
+    row("Decisions", format!("{} recomputed, and {}", counts.decisions, count(counts.heartbeats, "heartbeat")));
+    row("Topics", format!("{} compared with the journal", count(counts.published, "record")));
     table.write(out)?;
     // A hash must stay on one line to be copied.
     writeln!(out, "Head         {}", hex::encode(&outcome.head))?;
@@ -133,7 +133,7 @@ fn subject(out: &mut Out, diff: &SubjectDiff) -> Result<()> {
         writeln!(out, "  and {} more; see -o json, or narrow it with --since", diff.periods_total - PERIODS)?;
     }
     if diff.replenishments_published != diff.replenishments_would_be {
-        let would_be = count(diff.replenishments_would_be as usize, "replenishment");
+        let would_be = count(diff.replenishments_would_be, "replenishment");
         writeln!(out, "  {would_be} instead of {}", diff.replenishments_published)?;
     }
     Ok(())
@@ -144,7 +144,7 @@ fn side(out: &mut Out, sign: char, said: Option<&Said>) -> Result<()> {
     let Some(Said { verdict, reason, message, .. }) = said else {
         return writeln!(out, "    {sign} {}", Tone::Faint.paint("no such subject"));
     };
-    let verdict = Tone::from(*verdict).paint(&format!("{:7}", verdict_name(*verdict)));
+    let verdict = Tone::from(*verdict).paint(&format!("{:7}", verdict.name()));
     let lines = wrap(&format!("{reason}: {message}"), INDENT);
     writeln!(out, "    {sign} {verdict} {}", lines.join(&format!("\n{:INDENT$}", "")))
 }

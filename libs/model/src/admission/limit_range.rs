@@ -10,13 +10,11 @@ fn items<'a>(range: &'a LimitRange, of_type: &'a str) -> impl Iterator<Item = &'
 
 /// Fills what containers lack, and returns each container and resource that got a value.
 pub(super) fn fill_defaults(range: &LimitRange, spec: &mut PodSpec) -> Vec<(String, String)> {
-    // A later entry overrides an earlier one, so each chain of fallbacks is written from its weakest end.
+    // Normalization has filled in the defaults that follow from `min` and `max`. A later item overrides an earlier one.
     let (mut limits, mut requests) = (TextMap::new(), TextMap::new());
     for item in items(range, "Container") {
-        limits.extend([&item.max, &item.default_limit].into_iter().flat_map(Clone::clone));
-        requests.extend(
-            [&item.min, &item.max, &item.default_limit, &item.default_request].into_iter().flat_map(Clone::clone),
-        );
+        limits.extend(item.default_limit.clone());
+        requests.extend(item.default_request.clone());
     }
     let mut filled = Vec::new();
     for container in &mut spec.containers {

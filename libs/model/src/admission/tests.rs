@@ -17,8 +17,12 @@ fn defaults_fill_what_a_container_lacks() {
     let memory = |amount| json!({"memory": amount});
     let cases = [
         (json!({}), one(json!({}), memory("1Gi")), "memory=1Gi / memory=1Gi"),
-        (json!({"type": "Container", "max": memory("2Gi")}), one(json!({}), json!({})), "memory=2Gi / memory=2Gi"),
-        (json!({"type": "Container", "min": memory("1Mi")}), one(json!({}), json!({})), "memory=1Mi / "),
+        (
+            json!({"type": "Container", "defaultLimit": memory("2Gi"), "defaultRequest": memory("1Mi")}),
+            one(json!({}), json!({})),
+            "memory=1Mi / memory=2Gi",
+        ),
+        (json!({"type": "Container", "defaultRequest": memory("1Mi")}), one(json!({}), json!({})), "memory=1Mi / "),
         (
             json!({"type": "Container", "defaultLimit": memory("2Gi"), "defaultRequest": memory("1Mi")}),
             one(json!({}), memory("1Gi")),

@@ -185,7 +185,7 @@ impl Config {
 fn check_node_resources(amounts: &Amounts, path: &[&str]) -> Checked {
     amounts.keys().try_for_each(|key| {
         let is_offered = ["cpu", "memory", "pods", "ephemeral-storage"].contains(&key.as_str())
-            || key.starts_with("hugepages-")
+            || crate::quota::is_huge_pages(key)
             || key.contains('/') && !key.starts_with("requests.");
         require(is_offered, &[path, &[key]].concat(), || {
             "no node offers this; write cpu, memory, pods, or a name such as nvidia.com/gpu".into()

@@ -7,7 +7,6 @@ use crate::{
     progress::{Age, Group, NOWHERE, Progress},
 };
 use freeboard_model::{placement::Obstacle, release::ReleaseObject, view::Pod};
-use freeboard_proto::v1::Workload;
 use std::collections::BTreeMap;
 
 impl Planner<'_, '_> {

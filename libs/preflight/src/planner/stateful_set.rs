@@ -8,11 +8,10 @@ use super::{
 };
 use crate::{
     Reason,
-    answer::count,
     plan::{Swap, Swaps},
     progress::{Age, Group, KindId, Progress},
 };
-use freeboard_model::{kinds, quota::Charge, view::Pod};
+use freeboard_model::{kinds, quota::Charge, view::Pod, wording::count};
 use freeboard_proto::v1::{Claim, PodTemplate, StatefulSet};
 use std::{
     collections::{BTreeMap, BTreeSet},

@@ -55,11 +55,6 @@ impl<R: Record> Reader<R> {
             .map_err(|error| Error::damaged(format!("{}, offset {}: {error}", self.topic.suffix(), entry.offset)))
     }
 
-    /// Whether everything has been read that had been committed at the opening, or at the last [`refresh`](Self::refresh).
-    pub fn is_caught_up(&self) -> bool {
-        self.position() >= self.range.end
-    }
-
     /// Moves the end to what has been committed by now.
     pub fn refresh(&mut self) -> Result<()> {
         self.range.end = self.cursor.span()?.end;

@@ -79,7 +79,7 @@ impl Tally {
             counter!(EVENTS, "cluster" => self.cluster.clone(), "kind" => kind).increment(count);
         }
         for (kind, verdict, time) in self.decisions.drain(..) {
-            let verdict = verdict.as_str_name().trim_start_matches("VERDICT_");
+            let verdict = verdict.name();
             counter!(DECISIONS, "cluster" => self.cluster.clone(), "type" => kind, "verdict" => verdict).increment(1);
             histogram!(LATENCY, "cluster" => self.cluster.clone()).record(seconds_since(time));
         }

@@ -5,7 +5,7 @@ mod fields;
 use crate::cluster::{Cluster, Fresh, Write};
 use crate::task::Setback;
 use fields::Fields;
-use freeboard_model::{Subject, View, kinds};
+use freeboard_model::{View, members};
 use freeboard_proto::v1::{Budget, Object, ObjectKey, Quota, object::Body};
 
 pub struct Order {
@@ -20,18 +20,16 @@ impl Order {
     /// There is none for an object that has nowhere to keep its usage, or whose usage is in doubt.
     pub fn of(view: &View, key: &ObjectKey) -> Option<Self> {
         let (kind, seen) = (view.config().kind(&key.resource)?, view.objects().at(key)?);
-        let budget = |subject: Subject| {
-            let row = view.budget(&subject.to_string())?.row;
-            (row.object.as_ref() == Some(key) && row.gap.is_none() && row.unknown.is_empty()).then_some(row)
-        };
-        let quota = budget(Subject::Quota(&key.namespace, &format!("{}.{}", key.name, kinds::split(&key.resource).1)));
+        let row = view.budget(&members::budget_subject(kind, &key.namespace, &key.name)?)?.row;
+        if row.object.as_ref() != Some(key) || row.gap.is_some() || !row.unknown.is_empty() {
+            return None;
+        }
         let mut fields = Fields::default();
-        if let (Some(role), Some(row)) = (&kind.blueprint, budget(Subject::Blueprint(&key.namespace, &key.name))) {
-            fields.add_blueprint(role, &row);
+        match &kind.quota {
+            Some(role) => fields.add_quota(role.status.as_ref()?, &row),
+            None => fields.add_blueprint(kind.blueprint.as_ref()?, &row),
         }
-        if let (Some(paths), Some(row)) = (kind.quota.as_ref().and_then(|role| role.status.as_ref()), &quota) {
-            fields.add_quota(paths, row);
-        }
+        let quota = kind.quota.is_some().then_some(row);
         (!fields.is_empty()).then(|| Self { key: key.clone(), seen, quota, fields })
     }
 

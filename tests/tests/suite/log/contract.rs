@@ -125,9 +125,9 @@ fn a_follower_gets_each_commit(place: &Place) {
     std::thread::scope(|scope| {
         for log in [log.clone(), place.open()] {
             let mut reader = log.read::<Event>(cluster, Start::Oldest).unwrap();
-            assert!(!reader.is_caught_up());
+            assert!(reader.position() < reader.range().end);
             assert_eq!(reader.by_ref().count(), 2);
-            assert!(reader.is_caught_up());
+            assert!(reader.position() >= reader.range().end);
             scope.spawn(move || {
                 let followed: Vec<_> = (0..6).map(|_| reader.follow(PATIENCE).unwrap().unwrap()).collect();
                 assert_eq!(followed, (2..=4).flat_map(|number| frame(number, 1)).collect::<Vec<_>>());

@@ -6,7 +6,7 @@ use crate::{
         content::{BudgetRow, Ruling},
         gauge::Gauge,
     },
-    output::{Cell, Column, verdict_name},
+    output::{Cell, Column},
 };
 use freeboard_model::{Quantity, Resources, config::Percent};
 use freeboard_proto::v1::Verdict;
@@ -35,7 +35,7 @@ impl Screen<'_> {
         let rows = signals.take(self.limit).map(|ruling| {
             // An open gate's message has the figures of when it opened, which would pass for today's.
             let why = match ruling.last_verdict {
-                Some(last) => format!("{}, was {}", ruling.reason, verdict_name(last)),
+                Some(last) => format!("{}, was {}", ruling.reason, last.name()),
                 None if ruling.verdict != Verdict::Allow => ruling.message.clone(),
                 None => ruling.reason.clone() + &ruling.replicas.map(|count| format!(": {count}")).unwrap_or_default(),
             };
@@ -47,16 +47,11 @@ impl Screen<'_> {
 }
 
 fn severity(ruling: &Ruling) -> u8 {
-    match ruling.last_verdict.unwrap_or(ruling.verdict) {
-        Verdict::Deny => 3,
-        Verdict::Unknown => 2,
-        Verdict::Warn => 1,
-        _ => 0,
-    }
+    ruling.last_verdict.unwrap_or(ruling.verdict).gravity()
 }
 
 fn verdict(ruling: &Ruling) -> Cell {
-    Cell::toned(verdict_name(ruling.verdict), ruling.verdict.into())
+    Cell::toned(ruling.verdict.name(), ruling.verdict.into())
 }
 
 /// Every resource that is limited or used. One that Kubernetes never counts is named under what needs attention.
