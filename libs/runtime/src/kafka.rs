@@ -54,9 +54,8 @@ impl Kafka {
         })
     }
 
-    /// The causes of failures arrive as events.
     fn hear_errors(&self) {
-        while self.scout.poll(Duration::from_millis(1)).is_some() {}
+        self.scout.context().hear_out(|wait| drop(self.scout.poll(wait)));
     }
 
     fn check_writable(&self) -> Result<()> {

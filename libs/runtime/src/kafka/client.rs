@@ -92,7 +92,7 @@ impl Clients {
         config.set("bootstrap.servers", &self.brokers).set("allow.auto.create.topics", "false");
         let debugging = self.options.properties.contains_key("debug");
         config.set_log_level(if debugging { RDKafkaLogLevel::Debug } else { RDKafkaLogLevel::Warning });
-        let context = Context { brokers: self.brokers.clone(), trouble: Mutex::default(), all_down: false.into() };
+        let context = Context { brokers: self.brokers.clone(), ..Context::default() };
         config.create_with_context(context).map_err(|error| {
             Error::usage(match error {
                 KafkaError::ClientConfig(_, why, key, value) => {
@@ -106,13 +106,23 @@ impl Clients {
 }
 
 /// Keeps the cause of a client's last failure, which a call that times out does not tell.
+#[derive(Default)]
 pub(super) struct Context {
     brokers: String,
     trouble: Mutex<Option<(Code, String)>>,
     all_down: AtomicBool,
+    has_heard: AtomicBool,
 }
 
 impl Context {
+    /// Polls until no event is left. The causes of failures arrive as events, behind any number of log lines.
+    pub fn hear_out(&self, poll: impl Fn(Duration)) {
+        poll(Duration::from_millis(1));
+        while self.has_heard.swap(false, Ordering::Relaxed) {
+            poll(Duration::from_millis(1));
+        }
+    }
+
     /// Whether there has been a moment when no broker took a connection.
     pub fn has_lost_all_brokers(&self) -> bool {
         self.all_down.load(Ordering::Relaxed)
@@ -136,7 +146,7 @@ impl Context {
             };
             let patience = if code(&error).is_some_and(is_missing) { NEW_TOPIC_PATIENCE } else { patience };
             let left = patience.saturating_sub(started.elapsed());
-            let rejected = matches!(*lock(&self.trouble), Some((Code::Authentication | Code::SSL, _)));
+            let rejected = lock(&self.trouble).as_ref().is_some_and(|(code, _)| is_rejection(*code));
             if left.is_zero() || rejected || is_final(&error) {
                 return Err(self.explain(doing, &error));
             }
@@ -186,6 +196,10 @@ pub(super) fn is_denied(code: Code) -> bool {
     )
 }
 
+fn is_rejection(code: Code) -> bool {
+    matches!(code, Code::Authentication | Code::SSL)
+}
+
 fn is_missing(code: Code) -> bool {
     matches!(code, Code::UnknownTopicOrPartition | Code::UnknownTopic)
 }
@@ -215,15 +229,22 @@ pub(super) fn watermarks(client: &Client<Context>, topic: &str) -> Result<Range<
 
 impl ClientContext for Context {
     fn log(&self, level: RDKafkaLogLevel, facility: &str, message: &str) {
+        self.has_heard.store(true, Ordering::Relaxed);
         tracing::debug!(?level, facility, "librdkafka: {message}");
     }
 
     fn error(&self, error: KafkaError, reason: &str) {
+        self.has_heard.store(true, Ordering::Relaxed);
         tracing::debug!("librdkafka: {reason}");
         match code(&error) {
             Some(Code::AllBrokersDown) => self.all_down.store(true, Ordering::Relaxed),
             Some(Code::PartitionEOF) | None => {}
-            Some(code) => *lock(&self.trouble) = Some((code, reason.into())),
+            Some(code) => {
+                let mut trouble = lock(&self.trouble);
+                // A rejection says more than the lost connections that follow it.
+                trouble.take_if(|(known, _)| !is_rejection(*known));
+                trouble.get_or_insert((code, reason.into()));
+            }
         }
     }
 }
@@ -264,5 +285,23 @@ impl Drop for GroupConsumer {
                 self.0.poll(Duration::from_millis(1));
             }
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_rejection_is_heard_behind_log_lines_and_outlasts_lost_connections() {
+        let (context, polls) = (Context::default(), std::cell::Cell::new(0));
+        context.hear_out(|_| match polls.replace(polls.get() + 1) {
+            0..50 => context.log(RDKafkaLogLevel::Error, "FAIL", "the handshake failed"),
+            50 => context.error(KafkaError::Global(Code::SSL), "no such authority"),
+            51 => context.error(KafkaError::Global(Code::BrokerTransportFailure), "disconnected"),
+            _ => {}
+        });
+        let said = context.explain("ask", &KafkaError::Global(Code::OperationTimedOut)).to_string();
+        assert!(said.ends_with("no such authority; check security.protocol and ssl.ca.location"), "{said}");
     }
 }

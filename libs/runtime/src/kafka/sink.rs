@@ -46,7 +46,7 @@ impl TransactionSink {
         let fixed = [("transactional.id", id.as_str()), ("isolation.level", "read_uncommitted")];
         let producer: BaseProducer<Context> = kafka.clients.create(TUNABLE, &fixed)?;
         producer.context().patiently(format_args!("become the writer {id}"), COMMIT_PATIENCE, |timeout| {
-            producer.init_transactions(timeout).inspect_err(|_| producer.poll(Duration::from_millis(1)))
+            producer.init_transactions(timeout).inspect_err(|_| producer.context().hear_out(|wait| producer.poll(wait)))
         })?;
         let mut sink = Self { producer, kafka, id, role, topics, in_transaction: false };
         sink.settle()?;
