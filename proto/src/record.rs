@@ -34,14 +34,18 @@ impl ObjectKey {
     pub fn new(resource: &str, namespace: &str, name: &str) -> Self {
         Self { resource: resource.into(), namespace: namespace.into(), name: name.into() }
     }
+
+    fn path(&self) -> String {
+        match self.namespace.as_str() {
+            "" => [&self.resource, "/", &self.name].concat(),
+            namespace => [&self.resource, "/", namespace, "/", &self.name].concat(),
+        }
+    }
 }
 
 impl fmt::Display for ObjectKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.namespace.as_str() {
-            "" => write!(f, "{}/{}", self.resource, self.name),
-            namespace => write!(f, "{}/{namespace}/{}", self.resource, self.name),
-        }
+        f.write_str(&self.path())
     }
 }
 
@@ -80,8 +84,8 @@ impl Record for Event {
             Some(Kind::Tick(tick)) => format!("tick/{}", tick.frame),
             Some(Kind::Keyframe(_)) => "keyframe".into(),
             Some(Kind::Config(_)) => "config".into(),
-            Some(Kind::Upsert(object)) => text(&object.key),
-            Some(Kind::Remove(key)) => key.to_string(),
+            Some(Kind::Upsert(object)) => object.key.as_ref().map(ObjectKey::path).unwrap_or_default(),
+            Some(Kind::Remove(key)) => key.path(),
             Some(Kind::Coverage(coverage)) => format!("coverage/{}", coverage.resource),
             Some(Kind::Uncover(resource)) => format!("coverage/{resource}"),
             None => String::new(),
@@ -106,7 +110,7 @@ impl Record for Projection {
             Some(Kind::Coverage(coverage)) => format!("coverage/{}", coverage.resource),
             Some(Kind::Object(object)) => format!("object/{}", text(&object.key)),
             Some(Kind::Shape(shape)) => format!("shape/{}", hex::encode(&shape.id)),
-            Some(Kind::Pod(pod)) => format!("pod/{}/{}", pod.namespace, pod.name),
+            Some(Kind::Pod(pod)) => ["pod/", &pod.namespace, "/", &pod.name].concat(),
             Some(Kind::Node(node)) => format!("node/{}", node.name),
             Some(Kind::Pool(pool)) => format!("pool/{}", pool.name),
             Some(Kind::Namespace(namespace)) => format!("namespace/{}", namespace.name),

@@ -60,11 +60,12 @@ impl Quantity {
 
     /// The shorter of its decimal and binary spellings, for a resource that is measured in bytes.
     pub fn to_bytes_string(self) -> String {
-        let [binary, decimal] = [Family::Binary, Family::Decimal].map(|family| Literal::of(self, family).to_string());
+        let (binary, decimal) =
+            (Literal::of(self, Family::Binary).spelling(), Literal::of(self, Family::Decimal).spelling());
         // Kubernetes reads no binary value above 2^63 - 1.
-        let readable = binary.ends_with('i') && self.0.unsigned_abs() <= Self::units(i64::MAX).0.cast_unsigned();
+        let readable = binary.suffix.ends_with('i') && self.0.unsigned_abs() <= Self::units(i64::MAX).0.cast_unsigned();
         // The `i` is not counted, so that `1000Ki` stays, and does not become `1024k`.
-        if readable && binary.len() <= decimal.len() + 1 { binary } else { decimal }
+        if readable && binary.len() <= decimal.len() + 1 { binary } else { decimal }.text()
     }
 
     /// Whether the resource or quota name is measured in bytes.
@@ -74,7 +75,12 @@ impl Quantity {
 
     /// Its spelling as an amount of this resource or quota name.
     pub fn spelled_for(self, resource: &str) -> String {
-        if Self::is_in_bytes(resource) { self.to_bytes_string() } else { self.to_string() }
+        // A whole number of mebibytes is hardly ever chance.
+        if Self::is_in_bytes(resource) || self.0 % MEBIBYTE == 0 {
+            self.to_bytes_string()
+        } else {
+            Literal::of(self, Family::Decimal).spelling().text()
+        }
     }
 }
 
@@ -88,13 +94,9 @@ impl FromStr for Quantity {
 }
 
 impl fmt::Display for Quantity {
-    /// Decimal, unless it is a whole number of mebibytes, which is hardly ever chance.
+    /// Decimal, unless it is a whole number of mebibytes.
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0 % MEBIBYTE == 0 {
-            f.write_str(&self.to_bytes_string())
-        } else {
-            Literal::of(*self, Family::Decimal).fmt(f)
-        }
+        f.write_str(&self.spelled_for(""))
     }
 }
 

@@ -37,7 +37,10 @@ impl Resources {
 
     /// The list as a record holds it.
     pub fn to_map(&self) -> TextMap {
-        self.iter().map(|(name, amount)| (name.into(), amount.spelled_for(name))).collect()
+        // Collecting would sort them once more.
+        let mut list = TextMap::new();
+        list.extend(self.iter().map(|(name, amount)| (name.into(), amount.spelled_for(name))));
+        list
     }
 
     fn position(&self, name: &str) -> Result<usize, usize> {
@@ -64,17 +67,30 @@ impl Resources {
 
     /// Adds to an entry.
     pub fn add(&mut self, name: &str, amount: Quantity) {
-        match self.position(name) {
-            Ok(index) if self.0[index].1 + amount == Quantity::ZERO => drop(self.0.remove(index)),
-            Ok(index) => self.0[index].1 = self.0[index].1 + amount,
-            Err(_) if amount == Quantity::ZERO => {}
-            Err(index) => self.0.insert(index, (name.into(), amount)),
+        self.add_at(self.position(name), || name.into(), amount);
+    }
+
+    /// Returns the position that follows the name.
+    fn add_at(&mut self, position: Result<usize, usize>, name: impl FnOnce() -> SmolStr, amount: Quantity) -> usize {
+        let (Ok(index) | Err(index)) = position;
+        let sum = position.map_or(amount, |index| self.0[index].1 + amount);
+        match (position, sum == Quantity::ZERO) {
+            (Ok(_), true) => drop(self.0.remove(index)),
+            (Ok(_), false) => self.0[index].1 = sum,
+            (Err(_), true) => {}
+            (Err(_), false) => self.0.insert(index, (name(), sum)),
         }
+        index + usize::from(sum != Quantity::ZERO)
     }
 
     /// Adds another list so many times. A negative number subtracts.
     pub fn add_times(&mut self, other: &Self, times: i64) {
-        other.iter().for_each(|(name, amount)| self.add(name, amount * times));
+        // Both are in order and mostly have the same names, so the next entry is tried before a search.
+        let mut next = 0;
+        for (name, amount) in &other.0 {
+            let is_next = self.0.get(next).is_some_and(|(own, _)| own == name);
+            next = self.add_at(if is_next { Ok(next) } else { self.position(name) }, || name.clone(), *amount * times);
+        }
     }
 
     /// Raises each entry to the other list's.
@@ -86,7 +102,9 @@ impl Resources {
 
     /// For each of its entries, what is left after `charged`, and not less than zero.
     pub fn left_after(&self, charged: &Self) -> Self {
-        self.iter().map(|(name, amount)| (name, (amount - charged.amount(name)).max(Quantity::ZERO))).collect()
+        let mut left = self.clone();
+        left.0.iter_mut().for_each(|(name, amount)| *amount = (*amount - charged.amount(name)).max(Quantity::ZERO));
+        left
     }
 
     /// With `cpu`, `memory` and `pods` present, for output in which absent means unknown.

@@ -5,6 +5,7 @@
 //! objects, the coverage, the config and the last tick's time, never of the order in which they came.
 
 mod budgets;
+mod charges;
 mod custom;
 mod names;
 mod namespaces;
@@ -27,6 +28,13 @@ fn removal(kind: Kind) -> Projection {
     Projection { kind: Some(kind), removed: true }
 }
 
+/// The entries of a hash map, as output needs them.
+fn in_order<Key: Ord, Value>(map: &foldhash::HashMap<Key, Value>) -> Vec<(&Key, &Value)> {
+    let mut entries = Vec::from_iter(map);
+    entries.sort_unstable_by_key(|(key, _)| *key);
+    entries
+}
+
 /// The aggregator of one cluster.
 #[derive(Debug, Default)]
 pub struct Aggregator {
@@ -39,6 +47,7 @@ pub struct Aggregator {
     /// Every object but the pods.
     objects: ObjectStore,
     pods: pods::Pods,
+    charges: charges::Charges,
     nodes: nodes::Nodes,
     namespaces: namespaces::Namespaces,
     workloads: workloads::Workloads,
@@ -136,7 +145,7 @@ impl Aggregator {
 
     fn remove(&mut self, key: ObjectKey, out: Out<'_>) {
         if key.resource == kinds::PODS {
-            self.remove_pod(&key, out);
+            self.remove_pod(key, out);
         } else if let Some(before) = self.objects.remove(&key) {
             self.object_changed(&key, Some(&before.get()), None);
             if key.resource == kinds::NODES {

@@ -26,7 +26,7 @@ impl Load {
 pub(crate) struct Namespace {
     pub load: Load,
     /// Whether `memoryDefaults` selected it when the last frame ended.
-    pub gets_memory_default: bool,
+    gets_memory_default: bool,
     /// Quota usage, summed by what scopes can tell apart. So a quota costs a few sums, however many objects it counts.
     charges: BTreeMap<Traits, Resources>,
     exists: bool,

@@ -16,6 +16,7 @@ use std::sync::Arc;
 struct Slot {
     charged: Totals,
     pods: Vec<Arc<Pod>>,
+    is_recharged: bool,
     /// Whether it neither exists nor may exist unseen, so that its pods are charged to no workload or namespace.
     missing: bool,
     /// What it added to the sums of its pools when the last frame ended.
@@ -67,7 +68,7 @@ pub(crate) struct Nodes {
     pools: HashMap<SmolStr, Pool>,
     pending: Resources,
     /// The nodes whose pods have changed in this frame.
-    recharged: HashSet<SmolStr>,
+    recharged: Vec<SmolStr>,
     /// The nodes whose object, or whose pools, may have changed in this frame.
     changed: HashSet<SmolStr>,
     pending_changed: bool,
@@ -78,7 +79,8 @@ pub(crate) type Adoptions = Vec<(Arc<Pod>, i64)>;
 
 impl Nodes {
     /// Charges a bound pod to its node, and says whether that node is taken to exist until the frame ends.
-    pub fn charge(&mut self, pod: &Arc<Pod>, on_node: &Totals, times: i64) -> bool {
+    pub fn charge(&mut self, pod: &Arc<Pod>, times: i64) -> bool {
+        let on_node = &pod.shape.on_node;
         let slot = self.slots.entry(pod.node.clone()).or_insert_with(|| {
             self.changed.insert(pod.node.clone());
             Slot::default()
@@ -87,10 +89,12 @@ impl Nodes {
         slot.charged.limits.add_times(&on_node.limits, times);
         if times > 0 {
             slot.pods.push(pod.clone());
-        } else {
-            slot.pods.retain(|other| !Arc::ptr_eq(other, pod));
+        } else if let Some(index) = slot.pods.iter().position(|other| Arc::ptr_eq(other, pod)) {
+            slot.pods.swap_remove(index);
         }
-        self.recharged.insert(pod.node.clone());
+        if !std::mem::replace(&mut slot.is_recharged, true) {
+            self.recharged.push(pod.node.clone());
+        }
         !slot.missing
     }
 
@@ -117,8 +121,13 @@ impl Nodes {
     ) -> Adoptions {
         let mut adoptions = Adoptions::new();
         let changed = std::mem::take(&mut self.changed);
-        for name in std::mem::take(&mut self.recharged).union(&changed) {
+        let recharged = std::mem::take(&mut self.recharged);
+        for name in recharged.iter().filter(|name| !changed.contains(*name)).chain(&changed) {
             let slot = self.slots.entry(name.clone()).or_default();
+            slot.is_recharged = false;
+            if !changed.contains(name) && slot.share.as_ref().is_some_and(|share| share.has(&slot.charged)) {
+                continue;
+            }
             let mut add = |share: &Share, times| {
                 for pool in &share.pools {
                     self.pools.entry(pool.clone()).or_default().add(&share.node, times);
@@ -131,6 +140,7 @@ impl Nodes {
             }
             if let Some(share) = &mut slot.share {
                 share.node.requested.clone_from(&slot.charged.requests);
+                share.node.limits.clone_from(&slot.charged.limits);
                 add(share, 1);
             }
             let missing = slot.share.is_none() && !in_gap;
@@ -142,10 +152,14 @@ impl Nodes {
             }
             rows.touch(RowKey::Node(name.clone()));
         }
+        adoptions
+    }
+
+    /// Touches the row of pending pods, if they have changed.
+    pub fn touch_pending(&mut self, rows: &mut Rows) {
         if std::mem::take(&mut self.pending_changed) {
             rows.touch(RowKey::Pool(CLUSTER_POOL.into()));
         }
-        adoptions
     }
 
     pub fn node_row(&self, name: &str) -> Option<NodeUsage> {
@@ -172,6 +186,10 @@ impl Nodes {
 }
 
 impl Share {
+    fn has(&self, charged: &Totals) -> bool {
+        self.node.requested == charged.requests && self.node.limits == charged.limits
+    }
+
     fn new(mut node: Node, config: &Config) -> Self {
         let labels = std::mem::take(&mut node.labels);
         let pools = config.pools.iter().filter(|(_, pool)| pool.node_selector.matches(&labels));

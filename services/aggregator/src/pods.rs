@@ -1,17 +1,16 @@
-//! Pods: their shapes, their deletion deadlines, and where each is charged.
+//! Pods, their shapes and their deletion deadlines.
 
 use crate::{
-    Aggregator, Out,
+    Aggregator, Out, in_order,
     names::{Names, listed},
     removal,
-    rows::RowKey,
     workloads::WorkloadKey,
 };
 use foldhash::HashMap;
 use freeboard_model::{
     Packed, holds,
     pod::{Totals, is_best_effort},
-    quota::{Traits, pod_usage},
+    quota::Traits,
 };
 use freeboard_proto::{
     Timestamp,
@@ -22,20 +21,18 @@ use freeboard_proto::{
 use prost::Message;
 use sha2::{Digest, Sha256};
 use smol_str::SmolStr;
-use std::{
-    collections::{BTreeMap, BTreeSet},
-    sync::Arc,
-};
+use std::{collections::BTreeSet, sync::Arc};
 
-type ShapeId = [u8; 16];
+pub(crate) type ShapeId = [u8; 16];
 
 #[derive(Debug)]
 pub(crate) struct Shape {
-    id: ShapeId,
+    pub id: ShapeId,
     pub namespace: SmolStr,
     pub owner: Option<WorkloadKey>,
     pub totals: Totals,
-    traits: Traits,
+    pub on_node: Totals,
+    pub traits: Traits,
     row: Packed<PodShape>,
 }
 
@@ -44,26 +41,17 @@ pub(crate) struct Pod {
     pub name: SmolStr,
     pub shape: Arc<Shape>,
     pub node: SmolStr,
-    phase: PodPhase,
+    pub phase: PodPhase,
     ready: bool,
     pub terminating: bool,
-    overdue: bool,
+    pub overdue: bool,
     created: Option<Timestamp>,
     deadline: Option<Timestamp>,
 }
 
 impl Pod {
     pub fn key(&self) -> WorkloadKey {
-        WorkloadKey {
-            namespace: self.shape.namespace.clone(),
-            kind: SmolStr::new_static("Pod"),
-            name: self.name.clone(),
-        }
-    }
-
-    /// Its controller, or itself.
-    pub fn group(&self) -> WorkloadKey {
-        self.shape.owner.clone().unwrap_or_else(|| self.key())
+        WorkloadKey::of_pod(&self.shape.namespace, self.name.clone())
     }
 
     fn row(&self) -> PodPlacement {
@@ -80,6 +68,12 @@ impl Pod {
         }
     }
 
+    /// Whether both have one row, given that they have one name.
+    fn has_row_of(&self, other: &Self) -> bool {
+        let state = |pod: &Self| (pod.shape.id, pod.phase, pod.ready, pod.terminating, pod.overdue, pod.created);
+        state(self) == state(other) && self.node == other.node
+    }
+
     fn deadline_entry(&self) -> Option<(Timestamp, SmolStr, SmolStr)> {
         Some((self.deadline?, self.shape.namespace.clone(), self.name.clone()))
     }
@@ -93,11 +87,13 @@ impl Pod {
 pub(crate) struct Pods {
     /// Each shape, with how many pods have it.
     shapes: HashMap<ShapeId, (Arc<Shape>, u32)>,
-    by_namespace: BTreeMap<SmolStr, BTreeMap<SmolStr, Arc<Pod>>>,
+    by_namespace: HashMap<SmolStr, HashMap<SmolStr, Arc<Pod>>>,
     pub names: Names,
     deadlines: BTreeSet<(Timestamp, SmolStr, SmolStr)>,
     /// The time of the last tick.
     now: Timestamp,
+    /// Where shapes are encoded for their digests.
+    buffer: Vec<u8>,
 }
 
 impl Pods {
@@ -105,22 +101,25 @@ impl Pods {
         self.by_namespace.get(namespace)?.get(name)
     }
 
+    /// In no order.
     pub fn in_namespace(&self, namespace: &str) -> impl Iterator<Item = &Arc<Pod>> + use<'_> {
-        self.by_namespace.get(namespace).into_iter().flat_map(BTreeMap::values)
+        self.by_namespace.get(namespace).into_iter().flat_map(HashMap::values)
     }
 
     pub fn restate(&self, out: Out<'_>) {
-        let mut shapes: Vec<_> = self.shapes.values().map(|(shape, _)| shape).collect();
-        shapes.sort_unstable_by_key(|shape| shape.id);
-        shapes.into_iter().for_each(|shape| out(Kind::Shape(shape.row.get()).into()));
-        self.by_namespace.values().flat_map(BTreeMap::values).for_each(|pod| out(Kind::Pod(pod.row()).into()));
+        in_order(&self.shapes).into_iter().for_each(|(_, (shape, _))| out(Kind::Shape(shape.row.get()).into()));
+        for (_, pods) in in_order(&self.by_namespace) {
+            in_order(pods).into_iter().for_each(|(_, pod)| out(Kind::Pod(pod.row()).into()));
+        }
     }
 
     /// Takes one more hold of the shape with these parts, and publishes it if it is new.
     /// `pod` must have lost all that tells it from its siblings.
     fn hold_shape(&mut self, mut row: PodShape, pod: v1::Pod, out: Out<'_>) -> Arc<Shape> {
-        let digest = Sha256::new().chain_update(row.encode_length_delimited_to_vec()).chain_update(pod.encode_to_vec());
-        let id: ShapeId = *digest.finalize().first_chunk().expect("SHA-256 has 32 bytes");
+        self.buffer.clear();
+        row.encode_length_delimited(&mut self.buffer).expect("a vector grows");
+        pod.encode_raw(&mut self.buffer);
+        let id: ShapeId = *Sha256::digest(&self.buffer).first_chunk().expect("SHA-256 has 32 bytes");
         let (shape, holders) = self.shapes.entry(id).or_insert_with(|| {
             let totals = Totals::of_pod(&pod);
             let spec = pod.spec.unwrap_or_default();
@@ -128,10 +127,11 @@ impl Pods {
             let traits = Traits::of_pod(&spec, row.best_effort);
             (row.id, row.spec) = (id.to_vec(), Some(spec));
             (row.requests, row.limits) = (listed(&totals.requests), listed(&totals.limits));
-            self.names.count(&totals.on_node(), 1);
+            let on_node = totals.on_node();
+            self.names.count(&on_node, 1);
             let namespace = SmolStr::from(&row.namespace);
             let owner = row.owner.as_ref().and_then(|owner| WorkloadKey::of_owner(&namespace, owner));
-            let shape = Shape { id, namespace, owner, totals, traits, row: Packed::new(&row) };
+            let shape = Shape { id, namespace, owner, totals, on_node, traits, row: Packed::new(&row) };
             out(Kind::Shape(row).into());
             (Arc::new(shape), 0)
         });
@@ -144,7 +144,7 @@ impl Pods {
         *holders -= 1;
         if *holders == 0 {
             self.shapes.remove(&shape.id);
-            self.names.count(&shape.totals.on_node(), -1);
+            self.names.count(&shape.on_node, -1);
             out(removal(Kind::Shape(PodShape { id: shape.id.to_vec(), ..PodShape::default() })));
         }
     }
@@ -176,9 +176,15 @@ impl Pods {
         })
     }
 
-    fn insert(&mut self, pod: Arc<Pod>) {
+    /// Returns the pod that it replaces.
+    fn insert(&mut self, pod: &Arc<Pod>) -> Option<Arc<Pod>> {
+        let before =
+            self.by_namespace.entry(pod.shape.namespace.clone()).or_default().insert(pod.name.clone(), pod.clone());
+        if let Some(entry) = before.as_ref().and_then(|before| before.deadline_entry()) {
+            self.deadlines.remove(&entry);
+        }
         self.deadlines.extend(pod.deadline_entry());
-        self.by_namespace.entry(pod.shape.namespace.clone()).or_default().insert(pod.name.clone(), pod);
+        before
     }
 
     fn take(&mut self, namespace: &str, name: &str) -> Option<Arc<Pod>> {
@@ -202,28 +208,20 @@ impl Aggregator {
         }
     }
 
-    pub(crate) fn remove_pod(&mut self, key: &ObjectKey, out: Out<'_>) {
-        let Some(pod) = self.pods.take(&key.namespace, &key.name) else { return };
+    pub(crate) fn remove_pod(&mut self, ObjectKey { namespace, name, .. }: ObjectKey, out: Out<'_>) {
+        let Some(pod) = self.pods.take(&namespace, &name) else { return };
         self.charge_pod(&pod, -1);
-        let row = PodPlacement { namespace: key.namespace.clone(), name: key.name.clone(), ..PodPlacement::default() };
-        out(removal(Kind::Pod(row)));
+        out(removal(Kind::Pod(PodPlacement { namespace, name, ..PodPlacement::default() })));
         self.pods.release_shape(&pod.shape, out);
     }
 
     fn replace_pod(&mut self, pod: Pod, out: Out<'_>) -> Option<Arc<Pod>> {
-        let (row, pod) = (pod.row(), Arc::new(pod));
-        let before = self.pods.get(&pod.shape.namespace, &pod.name).cloned();
-        let same_row = before.as_ref().is_some_and(|before| before.row() == row);
-        if same_row && before.as_ref().is_some_and(|before| before.deadline == pod.deadline) {
-            return before;
-        }
-        if let Some(before) = self.pods.take(&pod.shape.namespace, &pod.name) {
-            self.charge_pod(&before, -1);
-        }
+        let pod = Arc::new(pod);
+        let before = self.pods.insert(&pod);
+        before.iter().for_each(|before| self.charge_pod(before, -1));
         self.charge_pod(&pod, 1);
-        self.pods.insert(pod);
-        if !same_row {
-            out(Kind::Pod(row).into());
+        if !before.as_ref().is_some_and(|before| before.has_row_of(&pod)) {
+            out(Kind::Pod(pod.row()).into());
         }
         before
     }
@@ -238,42 +236,5 @@ impl Aggregator {
         for pod in passed {
             self.replace_pod(Pod { overdue: now > before, ..Pod::clone(&pod) }, out);
         }
-    }
-
-    /// Adds a pod to every sum that it is in, or with -1 takes it out.
-    fn charge_pod(&mut self, pod: &Arc<Pod>, times: i64) {
-        let Shape { namespace, totals, traits, .. } = &*pod.shape;
-        let has_ended = pod.phase != PodPhase::Unspecified;
-        let sums = self.namespaces.changing(namespace);
-        sums.charge(traits, &pod_usage((!has_ended && !pod.overdue).then_some(totals)), times);
-        if sums.gets_memory_default {
-            self.rows.touch(RowKey::Exposure(pod.key()));
-        }
-        if has_ended {
-            return;
-        }
-        let on_node = totals.on_node();
-        let has_node = !pod.node.is_empty() && self.nodes.charge(pod, &on_node, times);
-        let group = pod.group();
-        self.workloads.touch(&group, &mut self.rows);
-        self.workloads.change(group, |tally| {
-            tally.count(pod, times);
-            if pod.node.is_empty() {
-                tally.load.pending.add_times(&on_node.requests, times);
-                sums.load.pending.add_times(&on_node.requests, times);
-                self.nodes.charge_pending(&on_node.requests, times);
-            } else if has_node {
-                tally.load.schedule(&on_node, times);
-                sums.load.schedule(&on_node, times);
-            }
-        });
-    }
-
-    /// Adds a bound pod to its workload and its namespace as its node appears, or with -1 takes it out.
-    pub(crate) fn adopt_pod(&mut self, pod: &Pod, times: i64) {
-        let (on_node, group) = (pod.shape.totals.on_node(), pod.group());
-        self.namespaces.changing(&pod.shape.namespace).load.schedule(&on_node, times);
-        self.workloads.touch(&group, &mut self.rows);
-        self.workloads.change(group, |tally| tally.load.schedule(&on_node, times));
     }
 }

@@ -1,11 +1,11 @@
 //! The rows that are worked out from sums: which are due, and what was last published.
 
-use crate::{Out, workloads::WorkloadKey};
-use foldhash::HashSet;
+use crate::{Out, in_order, workloads::WorkloadKey};
+use foldhash::{HashMap, HashSet};
 use freeboard_model::Packed;
 use freeboard_proto::v1::{ObjectKey, Projection, projection::Kind};
 use smol_str::SmolStr;
-use std::collections::{BTreeMap, btree_map::Entry};
+use std::collections::hash_map::Entry;
 
 /// Names a row.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -30,7 +30,7 @@ pub(crate) struct Reference {
 
 #[derive(Debug, Default)]
 pub(crate) struct Rows {
-    published: BTreeMap<RowKey, Packed<Projection>>,
+    published: HashMap<RowKey, Packed<Projection>>,
     due: HashSet<RowKey>,
 }
 
@@ -70,6 +70,6 @@ impl Rows {
     }
 
     pub fn restate(&self, out: Out<'_>) {
-        self.published.values().for_each(|row| out(row.get()));
+        in_order(&self.published).into_iter().for_each(|(_, row)| out(row.get()));
     }
 }

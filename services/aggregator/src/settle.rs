@@ -61,6 +61,8 @@ impl Aggregator {
         for (pod, times) in self.nodes.settle(&self.config, node, in_gap, &mut self.rows) {
             self.adopt_pod(&pod, times);
         }
+        self.settle_charges();
+        self.nodes.touch_pending(&mut self.rows);
         let depended_on_labels = self.namespaces.tenants_depend_on_labels();
         let labels = |name: &str| Some(self.objects.get(kinds::NAMESPACES, "", name)?.labels);
         for settled in self.namespaces.settle(&self.config, labels) {

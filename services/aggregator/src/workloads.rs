@@ -3,21 +3,20 @@
 use crate::{
     names::listed,
     namespaces::Load,
-    pods::Pod,
     rows::{RowKey, Rows},
 };
-use foldhash::HashMap;
+use foldhash::{HashMap, HashSet};
 use freeboard_model::{
-    Quantity, kinds,
+    Quantity, Resources, kinds,
     resources::{CPU, MEMORY},
     workload,
 };
 use freeboard_proto::v1::{Controller, Object, ObjectKey, Owner, Shortfall, Workload, WorkloadUsage};
 use smol_str::SmolStr;
-use std::collections::{BTreeSet, hash_map::Entry};
+use std::collections::hash_map::Entry;
 
 /// Names a controller or a pod.
-#[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct WorkloadKey {
     pub namespace: SmolStr,
     pub kind: SmolStr,
@@ -27,6 +26,10 @@ pub(crate) struct WorkloadKey {
 impl WorkloadKey {
     pub fn of_owner(namespace: &SmolStr, owner: &Owner) -> Option<Self> {
         Some(Self { namespace: namespace.clone(), kind: workload::kind_of(owner)?, name: owner.name.as_str().into() })
+    }
+
+    pub fn of_pod(namespace: &SmolStr, name: SmolStr) -> Self {
+        Self { namespace: namespace.clone(), kind: SmolStr::new_static("Pod"), name }
     }
 
     pub fn of_object(key: &ObjectKey) -> Self {
@@ -57,10 +60,10 @@ pub(crate) struct Tally {
 }
 
 impl Tally {
-    pub fn count(&mut self, pod: &Pod, times: i64) {
-        let lacks = |resource| pod.shape.totals.requests.amount(resource) == Quantity::ZERO;
+    pub fn count(&mut self, requests: &Resources, terminating: bool, times: i64) {
+        let lacks = |resource| requests.amount(resource) == Quantity::ZERO;
         self.pods += times;
-        self.active += times * i64::from(!pod.terminating);
+        self.active += times * i64::from(!terminating);
         self.unsized_pods += times * i64::from(lacks(CPU) || lacks(MEMORY));
     }
 }
@@ -75,8 +78,7 @@ struct Known {
 pub(crate) struct Workloads {
     tallies: HashMap<WorkloadKey, Tally>,
     controllers: HashMap<WorkloadKey, Known>,
-    /// Each parent with each of its children.
-    children: BTreeSet<(WorkloadKey, WorkloadKey)>,
+    children: HashMap<WorkloadKey, HashSet<WorkloadKey>>,
 }
 
 /// How many pods a controller wants now.
@@ -133,10 +135,15 @@ impl Workloads {
         let (before, after) = (self.parent_of(&own).cloned(), known.as_ref().and_then(|known| known.parent.clone()));
         let moved: Vec<_> = if before == after { Vec::new() } else { self.family(&own).into_iter().cloned().collect() };
         moved.iter().for_each(|member| self.touch(member, rows));
-        if let Some(parent) = before.clone() {
-            self.children.remove(&(parent, own.clone()));
+        if let Some(Entry::Occupied(mut siblings)) = before.clone().map(|parent| self.children.entry(parent)) {
+            siblings.get_mut().remove(&own);
+            if siblings.get().is_empty() {
+                siblings.remove();
+            }
         }
-        self.children.extend(after.clone().map(|parent| (parent, own.clone())));
+        if let Some(parent) = after.clone() {
+            self.children.entry(parent).or_default().insert(own.clone());
+        }
         match known {
             Some(known) => self.controllers.insert(own.clone(), known),
             None => self.controllers.remove(&own),
@@ -150,15 +157,14 @@ impl Workloads {
     }
 
     fn children_of<'a>(&'a self, key: &'a WorkloadKey) -> impl Iterator<Item = &'a WorkloadKey> {
-        let from = self.children.range((key.clone(), WorkloadKey::default())..);
-        from.take_while(move |(parent, _)| parent == key).map(|(_, child)| child)
+        self.children.get(key).into_iter().flatten()
     }
 
     fn top_of<'a>(&'a self, key: &'a WorkloadKey) -> &'a WorkloadKey {
         workload::top_of(key, |child| self.parent_of(child))
     }
 
-    /// A controller, and all beneath it.
+    /// A controller, and all beneath it, in no order.
     fn family<'a>(&'a self, key: &'a WorkloadKey) -> Vec<&'a WorkloadKey> {
         let mut family = vec![key];
         let mut next = 0;

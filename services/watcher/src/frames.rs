@@ -19,7 +19,7 @@ use prost::Message;
 use state::State;
 use std::{sync::Arc, time::Duration};
 
-/// Takes each record of a frame, decoded and as the bytes that were hashed.
+/// Takes each record of a frame: decoded, though an upsert only as far as its key, and as the bytes that were hashed.
 pub type Out<'a, E> = &'a mut dyn FnMut(&Event, &[u8]) -> Result<(), E>;
 
 /// When a frame of a live cluster is made.
@@ -269,7 +269,7 @@ impl<E> OpenFrame<'_, E> {
     fn add(&mut self, record: &Encoded) -> Result<(), E> {
         self.hasher.record(record.bytes());
         self.bytes += record.bytes().len() as u64;
-        (self.out)(&record.event(), record.bytes())
+        (self.out)(&record.heading(), record.bytes())
     }
 }
 

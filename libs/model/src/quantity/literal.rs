@@ -1,7 +1,7 @@
 //! A quantity as it is written: Kubernetes' grammar, and its canonical form.
 
 use super::Quantity;
-use std::{fmt, str::FromStr};
+use std::{borrow::Cow, fmt, iter, str::FromStr};
 
 /// No real quantity comes near this many characters.
 const LONGEST: usize = 128;
@@ -143,26 +143,59 @@ impl FromStr for Literal {
     }
 }
 
-impl fmt::Display for Literal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.mantissa == 0 {
-            return f.write_str("0");
+/// The parts of a canonical form.
+#[derive(Default)]
+pub(super) struct Spelling {
+    negative: bool,
+    digits: u128,
+    zeros: usize,
+    pub suffix: Cow<'static, str>,
+}
+
+impl Spelling {
+    pub fn len(&self) -> usize {
+        usize::from(self.negative)
+            + self.digits.checked_ilog10().unwrap_or(0) as usize
+            + 1
+            + self.zeros
+            + self.suffix.len()
+    }
+
+    pub fn text(&self) -> String {
+        let mut text = String::with_capacity(self.len());
+        text.extend(self.negative.then_some('-'));
+        text += itoa::Buffer::new().format(self.digits);
+        text.extend(iter::repeat_n('0', self.zeros));
+        text + &self.suffix
+    }
+}
+
+impl Literal {
+    pub(super) fn spelling(self) -> Spelling {
+        let Self { negative, mantissa, family, .. } = self;
+        if mantissa == 0 {
+            return Spelling::default();
         }
-        let sign = if self.negative { "-" } else { "" };
-        if self.family == Family::Binary
+        if family == Family::Binary
             && self.power >= 0
             && let Some(units @ 1024..) = self.scaled_to(0)
         {
             let steps = (units.trailing_zeros() as usize / 10).min(BINARY.len() - 1);
-            return write!(f, "{sign}{}{}", units >> (10 * steps), BINARY[steps]);
+            return Spelling { negative, digits: units >> (10 * steps), zeros: 0, suffix: BINARY[steps].into() };
         }
         let in_threes = self.power - self.power.rem_euclid(3);
-        let power = if self.family == Family::Exponent { in_threes } else { in_threes.min(18) };
-        write!(f, "{sign}{}{:0<zeros$}", self.mantissa, "", zeros = (self.power - power) as usize)?;
-        match self.family {
-            Family::Exponent if power == 0 => Ok(()),
-            Family::Exponent => write!(f, "e{power}"),
-            Family::Decimal | Family::Binary => f.write_str(DECIMAL[((power - NANO) / 3) as usize]),
-        }
+        let power = if family == Family::Exponent { in_threes } else { in_threes.min(18) };
+        let suffix = match family {
+            Family::Exponent if power == 0 => "".into(),
+            Family::Exponent => format!("e{power}").into(),
+            Family::Decimal | Family::Binary => DECIMAL[((power - NANO) / 3) as usize].into(),
+        };
+        Spelling { negative, digits: mantissa, zeros: (self.power - power) as usize, suffix }
+    }
+}
+
+impl fmt::Display for Literal {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spelling().text())
     }
 }

@@ -7,10 +7,12 @@ use crate::{
     pod::Totals,
     quota::{Charge, Traits, pod_usage},
 };
+use foldhash::HashMap;
 use freeboard_proto::{
     Timestamp,
     v1::{Owner, PodPhase, PodPlacement, PodShape},
 };
+use itertools::Itertools;
 use smol_str::SmolStr;
 use std::{collections::BTreeMap, sync::Arc};
 
@@ -104,10 +106,10 @@ impl Pod {
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Pods {
-    shapes: BTreeMap<Box<[u8]>, Arc<Shape>>,
+    shapes: HashMap<Box<[u8]>, Arc<Shape>>,
     by_namespace: BTreeMap<SmolStr, BTreeMap<SmolStr, Arc<Pod>>>,
     /// The bound pods that have not ended, in the order of their keys. A node has few enough for a vector.
-    by_node: BTreeMap<SmolStr, Vec<Arc<Pod>>>,
+    by_node: HashMap<SmolStr, Vec<Arc<Pod>>>,
     pending: BTreeMap<(SmolStr, SmolStr), Arc<Pod>>,
 }
 
@@ -158,8 +160,9 @@ impl Pods {
         if of_namespace.is_empty() {
             self.by_namespace.remove(namespace);
         }
-        self.pending.remove(&(pod.shape.namespace.clone(), pod.name.clone()));
-        if let Some(neighbours) = self.by_node.get_mut(&pod.node) {
+        if pod.node.is_empty() {
+            self.pending.remove(&(pod.shape.namespace.clone(), pod.name.clone()));
+        } else if let Some(neighbours) = self.by_node.get_mut(&pod.node) {
             neighbours.retain(|other| !Arc::ptr_eq(other, &pod));
             if neighbours.is_empty() {
                 self.by_node.remove(&pod.node);
@@ -197,10 +200,11 @@ impl View {
 
     /// The pods that are bound to a node that is not known. Unless nodes have a gap, they are charged nowhere.
     pub fn orphaned_pods(&self) -> impl Iterator<Item = &Arc<Pod>> {
-        self.pods.by_node.iter().filter(|(node, _)| self.node(node).is_none()).flat_map(|(_, pods)| pods)
+        let missing = self.pods.by_node.iter().filter(|(node, _)| self.node(node).is_none());
+        missing.sorted_unstable_by_key(|(node, _)| *node).flat_map(|(_, pods)| pods)
     }
 
-    /// Every shape that some pod has.
+    /// Every shape that some pod has, in no order.
     pub fn shapes(&self) -> impl Iterator<Item = &Arc<Shape>> {
         self.pods.shapes.values()
     }

@@ -15,6 +15,7 @@ use rdkafka::{
     producer::{BaseProducer, BaseRecord, Producer, PurgeConfig},
 };
 use std::{
+    ops::Range,
     thread,
     time::{Duration, Instant},
 };
@@ -26,8 +27,13 @@ const ABORT_PATIENCE: Duration = Duration::from_secs(1);
 /// rdkafka's `poll` always takes its whole timeout, in whole milliseconds, so waiting is done here.
 const NAP: Duration = Duration::from_micros(200);
 
+/// Records go to librdkafka in bursts that fit one batch. Given a trickle, it makes small batches that compress
+/// badly, and its thread spins while one is in flight and the next is ready.
+const BURST_BYTES: usize = 512 << 10;
+
+/// The lingering is free: a transaction's first records wait a millisecond anyway, to register their partitions.
 const TUNABLE: &Properties =
-    &[("linger.ms", "0"), ("compression.type", "zstd"), ("queue.buffering.max.kbytes", "16384")];
+    &[("linger.ms", "1"), ("compression.type", "zstd"), ("queue.buffering.max.kbytes", "16384")];
 
 pub(super) struct TransactionSink {
     producer: BaseProducer<Context>,
@@ -36,6 +42,16 @@ pub(super) struct TransactionSink {
     role: Role,
     topics: [String; Topic::ALL.len()],
     in_transaction: bool,
+    burst: Vec<Held>,
+    /// The keys and values of the burst.
+    bytes: Vec<u8>,
+}
+
+struct Held {
+    topic: Topic,
+    key: Range<usize>,
+    value: Range<usize>,
+    mark: Option<Mark>,
 }
 
 impl TransactionSink {
@@ -48,7 +64,8 @@ impl TransactionSink {
         producer.context().patiently(format_args!("become the writer {id}"), COMMIT_PATIENCE, |timeout| {
             producer.init_transactions(timeout).inspect_err(|_| producer.context().hear_out(|wait| producer.poll(wait)))
         })?;
-        let mut sink = Self { producer, kafka, id, role, topics, in_transaction: false };
+        let mut sink =
+            Self { producer, kafka, id, role, topics, in_transaction: false, burst: Vec::new(), bytes: Vec::new() };
         sink.settle()?;
         Ok(sink)
     }
@@ -76,16 +93,23 @@ impl TransactionSink {
         let fatal = self.producer.client().fatal_error().map(|(code, _)| KafkaError::Global(code));
         self.producer.context().explain(format_args!("write as {}", self.id), fatal.as_ref().unwrap_or(error))
     }
-}
 
-impl Sink for TransactionSink {
-    fn append(&mut self, topic: Topic, key: &str, value: &[u8], mark: Option<&Mark>) -> Result<()> {
+    fn send_burst(&mut self) -> Result<()> {
         if !self.in_transaction {
             self.producer.begin_transaction().map_err(|error| self.failed(&error))?;
             self.in_transaction = true;
         }
-        let mut record = BaseRecord::to(&self.topics[topic as usize]).partition(0).key(key).payload(value);
-        record.headers = mark.map(headers::encode);
+        self.drain_to(0, COMMIT_PATIENCE)?;
+        self.burst.iter().try_for_each(|held| self.send(held))?;
+        self.burst.clear();
+        self.bytes.clear();
+        Ok(())
+    }
+
+    fn send(&self, Held { topic, key, value, mark }: &Held) -> Result<()> {
+        let (key, value) = (&self.bytes[key.clone()], &self.bytes[value.clone()]);
+        let mut record = BaseRecord::to(&self.topics[*topic as usize]).partition(0).key(key).payload(value);
+        record.headers = mark.as_ref().map(headers::encode);
         loop {
             record = match self.producer.send(record) {
                 Ok(()) => return Ok(()),
@@ -104,8 +128,22 @@ impl Sink for TransactionSink {
             self.drain_to(self.producer.in_flight_count() / 2, COMMIT_PATIENCE)?;
         }
     }
+}
+
+impl Sink for TransactionSink {
+    fn append(&mut self, topic: Topic, key: &str, value: &[u8], mark: Option<&Mark>) -> Result<()> {
+        let [key, value] = [key.as_bytes(), value].map(|part| {
+            self.bytes.extend_from_slice(part);
+            self.bytes.len() - part.len()..self.bytes.len()
+        });
+        self.burst.push(Held { topic, key, value, mark: mark.copied() });
+        if self.bytes.len() < BURST_BYTES { Ok(()) } else { self.send_burst() }
+    }
 
     fn commit(&mut self) -> Result<()> {
+        if !self.burst.is_empty() {
+            self.send_burst()?;
+        }
         if self.in_transaction {
             self.drain_to(0, COMMIT_PATIENCE)?;
             self.producer.commit_transaction(COMMIT_PATIENCE).map_err(|error| self.failed(&error))?;

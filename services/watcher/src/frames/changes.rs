@@ -36,6 +36,20 @@ impl Name {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Encoded(Arc<[u8]>);
 
+/// The start of an [`Event`].
+#[derive(Message)]
+struct Heading {
+    #[prost(message, optional, tag = "4")]
+    upsert: Option<Keyed>,
+}
+
+/// The start of an [`Object`].
+#[derive(Message)]
+struct Keyed {
+    #[prost(message, optional, tag = "1")]
+    key: Option<ObjectKey>,
+}
+
 impl Encoded {
     /// The upsert of an object.
     pub fn upsert(object: Object) -> Self {
@@ -48,14 +62,22 @@ impl Encoded {
 
     /// The object of an upsert.
     pub fn object(&self) -> Object {
-        match self.event().kind {
+        match self.decode::<Event>().kind {
             Some(Kind::Upsert(object)) => object,
             _ => unreachable!("only upserts are kept as objects"),
         }
     }
 
-    pub(super) fn event(&self) -> Event {
-        Event::decode(self.bytes()).expect("these bytes were encoded from an event")
+    /// The event, but of an upsert only the key, which is all that a log reads.
+    pub(super) fn heading(&self) -> Event {
+        match self.decode::<Heading>().upsert {
+            Some(Keyed { key }) => Kind::Upsert(Object { key, ..Object::default() }).into(),
+            None => self.decode(),
+        }
+    }
+
+    fn decode<M: Message + Default>(&self) -> M {
+        M::decode(self.bytes()).expect("these bytes were encoded from an event")
     }
 
     pub(super) fn bytes(&self) -> &[u8] {

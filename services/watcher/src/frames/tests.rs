@@ -3,6 +3,7 @@ use freeboard_proto::{
     Record,
     v1::{Coverage, Node, Object, ObjectKey, object::Body, source},
 };
+use freeboard_runtime::Framed;
 use std::convert::Infallible;
 
 /// A framer and everything that it wrote.
@@ -44,8 +45,13 @@ impl Bench {
     fn written(&mut self, make: impl FnOnce(&mut Framer, Out<Infallible>)) -> String {
         let start = self.log.len();
         make(&mut self.framer, &mut |event, bytes| {
-            assert_eq!(event.encode_to_vec(), bytes);
-            self.log.push(event.clone());
+            let whole = Event::read(bytes).unwrap();
+            assert_eq!(
+                (event.key(), event.edge(), event.event_kind()),
+                (whole.key(), whole.edge(), whole.event_kind())
+            );
+            assert_eq!(whole.encode_to_vec(), bytes);
+            self.log.push(whole);
             Ok(())
         });
         let key = |event: &Event| match event.kind {
