@@ -27,7 +27,7 @@ impl Source {
         futures::executor::block_on(admin.create_topics([&new], &AdminOptions::new())).unwrap().remove(0).unwrap();
         let mut config = broker.client_config();
         config.set("transactional.id", topic).set("compression.type", "zstd");
-        let producer: BaseProducer = config.set("linger.ms", "0").set("retry.backoff.ms", "10").create().unwrap();
+        let producer: BaseProducer = config.set("linger.ms", "1").set("retry.backoff.ms", "10").create().unwrap();
         producer.init_transactions(PATIENCE).unwrap();
         Self { producer, topic: topic.into(), pending: 0 }
     }

@@ -27,18 +27,19 @@ use std::{
 };
 
 const CLUSTER: &str = "bench";
-/// How many times every pod is replaced.
-const TURNOVERS: usize = 3;
+/// How many times every pod is replaced, first to warm the broker's compiler up, and then under the clock.
+const TURNOVERS: usize = 2;
 const PODS_PER_FRAME: usize = 2_500;
 
 pub fn measure(dumps: &Dumps) -> Option<()> {
     let broker = Broker::with(broker::Options::for_speed())?;
     let (url, folder) = (broker.url(), Scratch::new());
-    let ours = events_a_second(dumps, &url);
-    // The first pass warms the broker up, as the product's first frame did.
+    let [alike, apart] = events_a_second(dumps, &url);
     let [_, theirs] = ["warm-up", "copy"].map(|to| bare_records_a_second(&broker, to));
     let work = format!("Events through three stages on Kafka, at {} pods", largest().pods);
-    compare(&work, "a second", ours, ("one bare relay", theirs), Goal::AtLeast(0.25));
+    compare(&work, "a second", alike, ("one bare relay", theirs), Goal::AtLeast(0.25));
+    let work = "When each changes the sums of a node, a workload and a quota";
+    compare(work, "a second", apart, ("the same", theirs), Goal::AtLeast(0.25));
 
     let file = folder.path("log.db");
     freeboard(["export", &file, "--log", &url]).run().expect(0);
@@ -56,15 +57,22 @@ fn open(location: &str, access: Access) -> Log {
 }
 
 /// This process is the watcher, from its framing on: the objects are normalized beforehand.
-fn events_a_second(dumps: &Dumps, url: &str) -> f64 {
+///
+/// A pod's successor first comes in the frame in which it goes, and then in the next.
+fn events_a_second(dumps: &Dumps, url: &str) -> [f64; 2] {
     let (mut first, mut pods) = (Changes::new(Config::default().completed()), Vec::new());
     dumps.read(largest(), |event| {
         pods.extend(pod_of(&event).cloned());
         first.add(event);
     });
     fastrand::Rng::with_seed(1).shuffle(&mut pods);
-    let turnovers = (0..TURNOVERS).flat_map(|turn| pods.chunks(PODS_PER_FRAME).map(move |pods| (turn, pods)));
-    let frames: Vec<_> = turnovers.map(|(turn, pods)| replace(&first, pods, turn)).collect();
+    let (chunks, none) = (Vec::from_iter(pods.chunks(PODS_PER_FRAME)), [&[][..]]);
+    let [warm_up, alike] = [0, TURNOVERS].map(|from| {
+        let turns = (from..from + TURNOVERS).flat_map(|turn| chunks.iter().map(move |pods| (turn, pods)));
+        turns.map(|(turn, pods)| replace(&first, pods, pods, turn)).collect()
+    });
+    let staggered = chunks.iter().chain(&none).zip(none.iter().chain(&chunks));
+    let apart = staggered.map(|(going, coming)| replace(&first, going, coming, 2 * TURNOVERS)).collect();
 
     let log = open(url, Access::Write);
     let source = Source { kind: Some(source::Kind::ClusterUid(CLUSTER.into())) };
@@ -82,21 +90,24 @@ fn events_a_second(dumps: &Dumps, url: &str) -> f64 {
         started.elapsed()
     };
     pass(vec![first]);
-    (2 * TURNOVERS * pods.len()) as f64 / pass(frames).as_secs_f64()
+    pass(warm_up);
+    [(TURNOVERS, alike), (1, apart)].map(|(turns, frames)| (2 * turns * pods.len()) as f64 / pass(frames).as_secs_f64())
 }
 
-/// A frame in which these pods give way to others like them.
-fn replace(first: &Changes, pods: &[Object], turn: usize) -> Changes {
+/// A frame in which some pods go, and the successors of some come.
+fn replace(first: &Changes, going: &[Object], coming: &[Object], turn: usize) -> Changes {
     let mut changes = Changes::new(first.config.clone());
     changes.kinds = first.kinds.keys().map(|resource| (resource.clone(), KindChanges::default())).collect();
     let objects = &mut changes.kinds.get_mut(kinds::PODS).unwrap().objects;
-    for mut pod in pods.iter().cloned() {
+    let renamed = |pod: &Object, turn| {
+        let mut pod = pod.clone();
         let key = pod.key.as_mut().unwrap();
         key.name += &"x".repeat(turn);
-        objects.insert(Name::of(key), None);
-        key.name.push('x');
-        objects.insert(Name::of(key), Some(Encoded::upsert(pod)));
-    }
+        (Name::of(key), pod)
+    };
+    objects.extend(going.iter().map(|pod| (renamed(pod, turn).0, None)));
+    objects
+        .extend(coming.iter().map(|pod| renamed(pod, turn + 1)).map(|(name, pod)| (name, Some(Encoded::upsert(pod)))));
     changes
 }
 
@@ -105,7 +116,7 @@ fn bare_records_a_second(broker: &Broker, to: &str) -> f64 {
     let mut relay = Relay::new(broker, &Topic::Events.name("freeboard", CLUSTER), to);
     let first = std::iter::repeat_with(|| relay.batch()).find(|records| *records > 0).unwrap();
     let (started, mut records) = (Instant::now(), 0);
-    while first + records < 2 * TURNOVERS * largest().pods {
+    while first + records < 4 * TURNOVERS * largest().pods {
         records += relay.batch();
     }
     records as f64 / started.elapsed().as_secs_f64()
