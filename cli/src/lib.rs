@@ -7,6 +7,7 @@ mod error;
 mod figures;
 mod flags;
 mod output;
+mod relay;
 mod series;
 pub mod stages;
 mod state;

@@ -9,7 +9,6 @@ mod frames;
 mod journal;
 mod outcome;
 mod projections;
-mod relay;
 mod topics;
 pub mod what_if;
 
@@ -18,6 +17,7 @@ pub use outcome::{Difference, KeptHash, Outcome, Unchecked};
 use crate::{
     audit::{Extent, Moment},
     error::Result,
+    relay::{Outlet, relay},
     state::ClusterLog,
 };
 use chain::Chain;
@@ -29,7 +29,6 @@ use freeboard_proto::{
 use freeboard_runtime::Start;
 use jiff::Timestamp;
 use outcome::{Checked, Halt};
-use relay::{Outlet, relay};
 
 /// What to replay.
 #[derive(Clone, Debug, Default)]

@@ -3,6 +3,7 @@
 use crate::{
     error::{Error, Result},
     output::Progress,
+    relay::relay,
 };
 use clap::ValueHint;
 use freeboard_model::Config;
@@ -88,7 +89,16 @@ impl DumpArgs {
     }
 
     /// The same, through a dump that has been prepared.
-    pub fn read_into(&self, mut dump: Dump, sink: &mut dyn FnMut(Event)) -> Result<()> {
+    pub fn read_into(&self, dump: Dump, sink: &mut dyn FnMut(Event)) -> Result<()> {
+        // Parsing takes about as long as what the sink does.
+        std::thread::scope(|threads| {
+            let (events, outcome) = relay(threads, |out| self.parse(dump, &mut |event| out.push(event)));
+            events.for_each(sink);
+            outcome()
+        })
+    }
+
+    fn parse(&self, mut dump: Dump, sink: &mut dyn FnMut(Event)) -> Result<()> {
         if self.files.iter().filter(|path| *path == Path::new(STANDARD_INPUT)).count() > 1 {
             return Err(Error::usage("standard input can be read only once").remedy("give `--dump -` once"));
         }

@@ -2,11 +2,13 @@
 
 use std::{
     sync::mpsc::{SyncSender, sync_channel},
-    thread::Scope,
+    thread::{Builder, Scope},
 };
 
 const BATCH_ITEMS: usize = 256;
 const BATCHES_IN_FLIGHT: usize = 8;
+/// As much as a main thread has, since parsers recurse.
+const STACK_BYTES: usize = 8 << 20;
 
 /// Where a thread puts its items.
 pub struct Outlet<T> {
@@ -40,11 +42,12 @@ pub fn relay<'scope, T: Send + 'scope, R: Send + 'scope>(
     produce: impl FnOnce(&mut Outlet<T>) -> R + Send + 'scope,
 ) -> (impl Iterator<Item = T> + Send + 'scope, impl FnOnce() -> R + 'scope) {
     let (sender, receiver) = sync_channel(BATCHES_IN_FLIGHT);
-    let thread = threads.spawn(move || {
+    let thread = Builder::new().stack_size(STACK_BYTES).spawn_scoped(threads, move || {
         let mut outlet = Outlet { batch: Vec::new(), sender: Some(sender) };
         let result = produce(&mut outlet);
         outlet.flush();
         result
     });
+    let thread = thread.expect("the system starts a thread");
     (receiver.into_iter().flatten(), || thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
 }
