@@ -35,7 +35,7 @@ pub struct Options {
 pub struct ControlPlane {
     api: Api,
     _kubelet: Option<Kubelet>,
-    _components: Vec<Process>,
+    components: Vec<Process>,
     api_server: Option<Process>,
     _etcd: Process,
     site: Site,
@@ -85,7 +85,7 @@ impl ControlPlane {
         let (api_server, api) = site.start_api_server();
         Some(Self {
             _kubelet: site.options.kubelet.then(|| Kubelet::start(&api)),
-            _components: site.start_components(),
+            components: site.start_components(),
             api,
             api_server: Some(api_server),
             _etcd: etcd,
@@ -129,6 +129,11 @@ impl ControlPlane {
     /// Signals the API server, as to freeze it with its connections open.
     pub fn signal_api_server(&self, signal: Signal) {
         self.api_server.as_ref().expect("the API server is running").signal(signal);
+    }
+
+    /// Signals the controllers and the scheduler, as to keep them from reacting for a while.
+    pub fn signal_controllers(&self, signal: Signal) {
+        self.components.iter().for_each(|component| component.signal(signal));
     }
 
     /// Restarts the API server over an etcd that has forgotten its history, so that every watch must list again.

@@ -4,6 +4,7 @@ use super::{entry, following::Following, quota, rights_without};
 use freeboard_model::Quantity;
 use freeboard_proto::v1::{Verdict, decision::Evidence};
 use freeboard_tests::{ControlPlane, control_plane::FINISH_ANNOTATION, eventually, eventually_eq};
+use rustix::process::Signal;
 use serde_json::{Value, json};
 use std::collections::BTreeMap;
 
@@ -131,9 +132,12 @@ fn only_the_workload_that_now_fits_is_unblocked(cluster: &ControlPlane, run: &Fo
         || entry(&run.report(), "budgets", "subject", "quota/tight/cpu")["refusing"].as_array().map(Vec::len);
     eventually_eq("how many it refuses", Some(2), refusing);
 
+    // A ReplicaSet that retried within the same frame would take some of the room before it is announced.
+    cluster.signal_controllers(Signal::STOP);
     cluster.patch("resourcequotas", "tight/cpu", json!({"spec": {"hard": {"requests.cpu": "2"}}}));
     let (reason, replenishment) =
         eventually("a replenishment", || run.replenishments("quota/tight/cpu").into_iter().next());
+    cluster.signal_controllers(Signal::CONT);
     assert_eq!((reason.as_str(), replenishment.freed["requests.cpu"].as_str()), ("Freed", "1500m"));
     let unblocked: Vec<_> = replenishment.unblocked.iter().map(|it| format!("{}/{}", it.kind, it.name)).collect();
     assert_eq!(unblocked, ["Deployment/small"]);
